@@ -1,0 +1,111 @@
+"""Errors that someone can act on. Any other exception is a bug."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class SetupError(Exception):
+    """A fault that the operator can cure. It is shown as one line, with no traceback."""
+
+
+class ModelError(SetupError):
+    """A model can't be read, built or trusted."""
+
+
+class RequestError(Exception):
+    """A refused request. `code` is stable; the message names the cause."""
+
+    status = 400
+    code = "bad_request"
+
+
+class EmptyBody(RequestError):
+    code = "empty_body"
+
+
+class MalformedBody(RequestError):
+    code = "malformed_body"
+
+
+class TruncatedImage(RequestError):
+    code = "truncated_image"
+
+
+class CorruptImage(RequestError):
+    code = "corrupt_image"
+
+
+class WrongTask(RequestError):
+    status, code = 422, "wrong_task"
+
+
+class Unauthorized(RequestError):
+    status, code = 401, "unauthorized"
+
+
+class Forbidden(RequestError):
+    status, code = 403, "forbidden"
+
+
+class UnknownModel(RequestError):
+    status, code = 404, "unknown_model"
+
+
+class StalledUpload(RequestError):
+    status, code = 408, "stalled_upload"
+
+
+class BodyTooLarge(RequestError):
+    status, code = 413, "body_too_large"
+
+
+class ImageTooLarge(RequestError):
+    status, code = 413, "image_too_large"
+
+
+class TooManyFiles(RequestError):
+    status, code = 413, "too_many_files"
+
+
+class UnsupportedMedia(RequestError):
+    status, code = 415, "unsupported_media"
+
+
+class BadParameter(RequestError):
+    status, code = 422, "bad_parameter"
+
+
+class ClientLeft(RequestError):
+    """Nobody receives this one; nginx's number for it marks the log and the metrics."""
+
+    status, code = 499, "client_left"
+
+
+class InternalError(RequestError):
+    status, code = 500, "internal_error"
+
+
+class Overloaded(RequestError):
+    status, code = 503, "overloaded"
+
+
+class NotReady(RequestError):
+    status, code = 503, "not_ready"
+
+
+class ModelFailed(RequestError):
+    status, code = 503, "model_failed"
+
+
+class DeadlineExceeded(RequestError):
+    status, code = 504, "deadline_exceeded"
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's errors as one line, with none of the values: they may be secret."""
+    faults = ((".".join(map(str, fault["loc"])), fault["msg"]) for fault in errors)
+    return "; ".join(f"{field}: {message}" if field else message for field, message in faults)
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__

@@ -1,0 +1,1 @@
+"""Pictures on the CPU: header checks, decoding, encoding and resize geometry."""

@@ -1,0 +1,67 @@
+"""Orientation, resize and crop on the CPU. kernels/preprocess.cu gives the same pixels."""
+
+import math
+from typing import Literal
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from foveate.images.geometry import Window
+from foveate.images.records import Pixels
+
+Filter = Literal["bilinear", "bicubic", "bilinear-opencv", "nearest"]
+
+
+def upright(pixels: Pixels, orientation: int) -> Pixels:
+    """A view, so that no pixel moves before the crop."""
+    if orientation in (3, 4, 6, 7):
+        pixels = pixels[::-1]
+    if orientation in (2, 3, 7, 8):
+        pixels = pixels[:, ::-1]
+    return pixels.swapaxes(0, 1) if orientation >= 5 else pixels
+
+
+def resample(pixels: Pixels, window: Window, filter: Filter) -> Pixels:
+    """The window's pixels. Those outside it are never computed."""
+    width = min(window.width, window.resized_width - window.left)
+    height = min(window.height, window.resized_height - window.top)
+    if filter == "nearest":
+        rows = _nearest(pixels.shape[0], window.resized_height, window.top, height)
+        columns = _nearest(pixels.shape[1], window.resized_width, window.left, width)
+        result = pixels[rows[:, None], columns]
+    else:
+        down, top, bottom = _span(pixels.shape[0], window.resized_height, window.top, height)
+        across, left, right = _span(pixels.shape[1], window.resized_width, window.left, width)
+        part = np.ascontiguousarray(pixels[down, across])
+        result = _interpolate(part, (left, top, right, bottom), (width, height), filter)
+    if (width, height) == (window.width, window.height):
+        return result
+    return np.pad(result, ((0, window.height - height), (0, window.width - width), (0, 0)), "edge")
+
+
+def _nearest(side: int, resized: int, start: int, count: int) -> np.ndarray:
+    return (2 * np.arange(start, start + count) + 1) * side // (2 * resized)
+
+
+def _span(side: int, resized: int, start: int, count: int) -> tuple[slice, float, float]:
+    """The source pixels that a filter can reach, and where the window's edges fall among them."""
+    low, high = start * side / resized, (start + count) * side / resized
+    reach = 2 * max(1, side / resized) + 1
+    first = max(0, math.floor(low - reach))
+    return slice(first, math.ceil(high + reach)), low - first, high - first
+
+
+def _interpolate(
+    part: Pixels, box: tuple[float, float, float, float], size: tuple[int, int], filter: Filter
+) -> Pixels:
+    if filter != "bilinear-opencv":
+        kind = Image.Resampling[filter.upper()]
+        return np.asarray(Image.fromarray(part).resize(size, kind, box))
+    step_x, step_y = (box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1]
+    to_source = np.array(
+        [[step_x, 0, box[0] + (step_x - 1) / 2], [0, step_y, box[1] + (step_y - 1) / 2]]
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warped = cv2.warpAffine(part, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(warped, np.uint8)

@@ -1,0 +1,43 @@
+"""Child processes that take their orders on standard input and die with their parent."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+Orders = TypeVar("Orders", bound=BaseModel)
+_PR_SET_PDEATHSIG = 1
+
+
+def spawn(module: str, orders: BaseModel, fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    """Run `module` until it ends, or until the calling thread does."""
+    # Its own session keeps a terminal's Ctrl-C from it: the parent decides who stops when.
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", module, str(os.getpid())],
+        stdin=subprocess.PIPE,
+        pass_fds=fds,
+        start_new_session=True,
+    )
+    assert child.stdin
+    with child.stdin:
+        child.stdin.write(orders.model_dump_json().encode())
+    return child
+
+
+def receive_orders(kind: type[Orders]) -> Orders:
+    """The child's half of `spawn`."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != int(sys.argv[1]):
+        sys.exit(1)  # the parent died before prctl could notice
+    return kind.model_validate_json(sys.stdin.buffer.read())
+
+
+def describe_exit(code: int) -> str:
+    if code < 0:
+        return f"was killed by {signal.Signals(-code).name}"
+    return f"exited with status {code}"

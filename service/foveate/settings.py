@@ -1,0 +1,95 @@
+"""Every setting. Each is a flag of `foveate serve` and a FOVEATE_* variable."""
+
+import math
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from platformdirs import user_cache_path, user_data_path
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+MIB = 2**20
+DEFAULT_MODELS = user_data_path("foveate") / "models"
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Sizes = Annotated[list[PositiveInt], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FOVEATE_", env_ignore_empty=True, use_attribute_docstrings=True
+    )
+
+    host: str = "127.0.0.1"
+    """Address to listen on."""
+    port: int = Field(8000, ge=0, le=65535)
+    """Port to listen on; 0 picks a free one."""
+    device: str = Field("auto", pattern=r"^(auto|cpu(:\d+(,\d+)*)?|cuda(:\d+(,\d+)*)?)$")
+    """auto, cpu, cuda, or a list such as cuda:0,1 with one worker for each entry."""
+    workers: PositiveInt | None = None
+    """Number of front ends; by default it follows the CPU quota."""
+    models: Path = DEFAULT_MODELS
+    """Folder with one folder per model."""
+    cache: Path = user_cache_path("foveate")
+    """Folder for built engines."""
+    default_model: str | None = None
+    """Classifier for requests that name none; by default resnet50, else the first by name."""
+
+    decoder: Literal["auto", "cpu"] = "auto"
+    """auto uses the GPU's hardware JPEG decoder where there is one; cpu never does."""
+    batch_sizes: Sizes = Field([1, 4, 16, 32, 64], min_length=1)
+    """Batch sizes that classifiers are built for on a GPU."""
+
+    max_body_mib: PositiveFloat = 64
+    """Largest request body."""
+    max_megapixels: PositiveFloat = 210
+    """Largest picture, judged from its header."""
+    max_files: PositiveInt = 256
+    """Most pictures in one request."""
+    max_side: int = Field(2048, ge=64, le=4096)
+    """Longest side that /stylize returns."""
+    request_timeout: PositiveFloat = 30
+    """Seconds that a request may take, upload included."""
+    max_requests: PositiveInt = 2048
+    """Most requests in flight."""
+    queue_mib: PositiveInt = 2048
+    """Budget for uploads held in memory, and the same again for shared memory."""
+    decode_megapixels: PositiveInt = 512
+    """Budget for pixels that the front ends are decoding."""
+    gpu_megapixels: int = Field(288, ge=64)
+    """Budget for decoded pixels on each GPU."""
+    hang_timeout: PositiveFloat = 20
+    """Seconds without progress after which a worker is replaced."""
+
+    api_keys: Words = Field([], repr=False)
+    """Bearer tokens, separated by commas. With none, the service is open."""
+    cors_origins: Words = []
+    """Origins whose pages may call the service, separated by commas."""
+    model_control: bool = False
+    """Let clients load and unload models."""
+    log_format: Literal["plain", "json"] = "plain"
+    """plain or json."""
+    access_log: bool = False
+    """Log every request, not only the refused ones."""
+
+    @property
+    def max_body_bytes(self) -> int:
+        return int(self.max_body_mib * MIB)
+
+    def share(self, budget: int) -> int:
+        """One front end's part of a budget for the whole service."""
+        return math.ceil(budget / (self.workers or 1))
+
+
+def cpu_quota() -> int:
+    """Cores that we may use: a container often sees far more."""
+    cores = len(os.sched_getaffinity(0))
+    limit = Path("/sys/fs/cgroup/cpu.max")
+    quota, period = limit.read_text().split() if limit.exists() else ("max", "")
+    return cores if quota == "max" else min(cores, math.ceil(int(quota) / int(period)))

@@ -1,0 +1,46 @@
+"""The slow and plain way to resize and crop, for the two fast ways to be held against."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from foveate.images.geometry import centre_crop, fit_and_pad
+
+FILTERS = ["bilinear", "bicubic", "bilinear-opencv", "nearest"]
+SIZES = [
+    (1, 1),
+    (1, 9),
+    (17, 1),
+    (2, 3),
+    (101, 67),
+    (224, 224),
+    (256, 341),
+    (500, 375),
+    (1333, 777),
+]
+
+
+def windows(size):
+    return [
+        centre_crop(size, 256, (224, 224)),
+        centre_crop(size, (97, 61), (97, 61)),
+        fit_and_pad(size, 90),
+    ]
+
+
+def assert_resampled(got, pixels, window, filter, levels=1.01):
+    size = (window.resized_width, window.resized_height)
+    if filter == "bilinear-opencv":
+        whole = cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+    else:
+        whole = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling[filter.upper()]))
+    rows = np.minimum(window.top + np.arange(window.height), size[1] - 1)
+    columns = np.minimum(window.left + np.arange(window.width), size[0] - 1)
+    error = np.abs(got.astype(np.float64) - whole[np.ix_(rows, columns)])
+    assert np.isfinite(error).all()
+    if filter == "nearest":
+        # A centre that falls exactly between two pixels goes either way in Pillow's floats.
+        error[(2 * rows + 1) * pixels.shape[0] % (2 * size[1]) == 0] = 0
+        error[:, (2 * columns + 1) * pixels.shape[1] % (2 * size[0]) == 0] = 0
+    # A cubic's weights add up to more than one, so a rounding between the passes can count twice.
+    assert error.max() <= levels + (filter == "bicubic")
