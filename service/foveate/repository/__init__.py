@@ -1,0 +1,1 @@
+"""Model folders, and the ways that a model gets into one."""
