@@ -1,0 +1,131 @@
+// Turns a batch of differently sized BGR pictures into a model's input tensor, in one launch:
+// EXIF orientation, resize, crop, channel order, normalization and HWC to NCHW.
+//
+// A thread gathers one output pixel, so every output is written once and nothing outside the
+// crop is computed. Each tap's index is clamped into the picture before it is used.
+
+#include <cuda_fp16.h>
+
+enum Filter { BILINEAR, BICUBIC, BILINEAR_OPENCV, NEAREST };
+
+// Mirrors PICTURE in images/records.py.
+struct Picture {
+  const unsigned char* pixels;
+  long long jpeg_size, stored_width, stored_height, orientation;
+  long long resized_width, resized_height, left, top, width, height;
+};
+
+struct Normalization {
+  float gain[3], bias[3];  // for each output plane
+  int rgb;                 // planes run R, G, B; otherwise B, G, R
+};
+
+// A picture as a viewer shows it. Orientation only changes where a step right or down leads.
+struct Upright {
+  const unsigned char* origin;
+  int width, height, right, down;
+
+  __device__ explicit Upright(const Picture& picture) {
+    const int turn = picture.orientation;
+    const int columns = picture.stored_width, rows = picture.stored_height;
+    int column_step = 3, row_step = 3 * columns;
+    origin = picture.pixels;
+    if (turn == 2 || turn == 3 || turn == 7 || turn == 8) {
+      origin += (columns - 1) * column_step;
+      column_step = -column_step;
+    }
+    if (turn == 3 || turn == 4 || turn == 6 || turn == 7) {
+      origin += (rows - 1) * row_step;
+      row_step = -row_step;
+    }
+    const bool transposed = turn >= 5;
+    width = transposed ? rows : columns;
+    height = transposed ? columns : rows;
+    right = transposed ? row_step : column_step;
+    down = transposed ? column_step : row_step;
+  }
+};
+
+// The source pixels behind one resized pixel, along one axis. At an edge the taps that would
+// fall outside are left out, and dividing by the weights' sum makes up for them.
+template <Filter filter>
+struct Taps {
+  int first, count;
+  float start, step;  // tap i lies at start + i * step on the filter's curve
+
+  __device__ Taps(long long index, long long resized, int side) {
+    if (filter == NEAREST) {
+      first = (2 * index + 1) * side / (2 * resized);
+      count = 1;
+      start = step = 0.0f;
+      return;
+    }
+    // In double, since a float can't place a centre in a long strip.
+    const double scale = double(side) / resized, centre = (index + 0.5) * scale;
+    // Antialiasing widens the filter as the picture shrinks.
+    const float stretch = filter == BILINEAR_OPENCV ? 1.0f : fmaxf(float(scale), 1.0f);
+    const float reach = (filter == BICUBIC ? 2.0f : 1.0f) * stretch;
+    first = max(int(centre - reach + 0.5), 0);
+    count = min(int(centre + reach + 0.5), side) - first;
+    step = 1.0f / stretch;
+    start = float(first + 0.5 - centre) * step;
+  }
+
+  __device__ float weight(int tap) const {
+    const float x = fabsf(start + tap * step);
+    if (filter != BICUBIC) return fmaxf(1.0f - x, 0.0f);
+    if (x < 1.0f) return (1.5f * x - 2.5f) * x * x + 1.0f;  // Keys' cubic with a = -0.5
+    return x < 2.0f ? ((2.5f - 0.5f * x) * x - 4.0f) * x + 2.0f : 0.0f;
+  }
+
+  __device__ float total_weight() const {
+    float total = 0.0f;
+    for (int tap = 0; tap < count; ++tap) total += weight(tap);
+    return total;
+  }
+};
+
+__device__ inline float to_grey_level(float value) {
+  return fminf(fmaxf(floorf(value + 0.5f), 0.0f), 255.0f);
+}
+
+// Grid: x and y tile the output, z counts pictures.
+template <typename T, Filter filter>
+__global__ void preprocess(const Picture* __restrict__ pictures, Normalization normalization,
+                           T* __restrict__ tensor) {
+  const Picture picture = pictures[blockIdx.z];
+  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x >= picture.width || y >= picture.height) return;
+
+  const Upright source(picture);
+  // A window that reaches past the resized picture repeats its edge.
+  const Taps<filter> across(min(picture.left + x, picture.resized_width - 1),
+                            picture.resized_width, source.width);
+  const Taps<filter> down(min(picture.top + y, picture.resized_height - 1),
+                          picture.resized_height, source.height);
+  const float across_share = 1.0f / across.total_weight(), down_share = 1.0f / down.total_weight();
+
+  float bgr[3] = {};
+  for (int row = 0; row < down.count; ++row) {
+    const unsigned char* pixel =
+        source.origin + (down.first + row) * source.down + across.first * source.right;
+    float line[3] = {};
+    for (int column = 0; column < across.count; ++column, pixel += source.right) {
+      const float weight = across.weight(column);
+      for (int c = 0; c < 3; ++c) line[c] += weight * __ldg(pixel + c);
+    }
+    const float weight = down.weight(row) * down_share;
+    for (int c = 0; c < 3; ++c) {
+      // Pillow keeps bytes between its two passes, which clips a cubic's overshoot there too.
+      const float value = line[c] * across_share;
+      bgr[c] += weight * (filter == BILINEAR_OPENCV ? value : to_grey_level(value));
+    }
+  }
+
+  const long long plane = picture.width * picture.height;
+  T* output = tensor + blockIdx.z * 3 * plane + y * picture.width + x;
+  for (int c = 0; c < 3; ++c) {
+    const float level = to_grey_level(normalization.rgb ? bgr[2 - c] : bgr[c]);
+    output[c * plane] = T(level * normalization.gain[c] + normalization.bias[c]);
+  }
+}

@@ -1,0 +1,1 @@
+"""Pillow, OpenCV and ONNX Runtime."""

@@ -1,0 +1,31 @@
+"""The back end for any CPU."""
+
+import onnxruntime
+
+from foveate.backends.base import CPU_DECODER, Model, Progress
+from foveate.backends.cpu.model import CpuModel
+from foveate.images.records import MAX_PIXELS
+from foveate.repository.store import StoredModel
+
+
+class CpuBackend:
+    runtime = f"onnxruntime {onnxruntime.__version__}"
+    decoder = CPU_DECODER
+    lanes = 2  # one resizes while the other infers, and a style leaves one to the classifiers
+    batch_pixels = MAX_PIXELS
+
+    def __init__(self, device: str, wanted: bool) -> None:
+        self.device = device
+        self.fallbacks = {} if wanted else {"device": "No NVIDIA GPU is visible: using the CPU"}
+
+    def load(self, stored: StoredModel, progress: Progress) -> Model:
+        progress("loading into ONNX Runtime")
+        model = CpuModel(stored)
+        model.check()
+        return model
+
+    def check_health(self) -> None:
+        """A failed run leaves nothing behind."""
+
+    def memory(self) -> None:
+        return None

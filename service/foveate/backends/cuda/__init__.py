@@ -1,0 +1,1 @@
+"""nvJPEG, our kernels and TensorRT."""

@@ -1,0 +1,118 @@
+"""The back end for an NVIDIA GPU."""
+
+import hashlib
+from collections.abc import Iterator
+
+import cupy
+import numpy as np
+
+from foveate import __version__
+from foveate.backends import selfcheck
+from foveate.backends.base import CPU_DECODER, HARDWARE_DECODER, Model, Progress
+from foveate.backends.cuda import builder, probes, tensorrt
+from foveate.backends.cuda.cache import REFERENCE, EngineCache
+from foveate.backends.cuda.lanes import Lanes
+from foveate.backends.cuda.models import CudaModel, open_model
+from foveate.backends.cuda.nvjpeg import NvjpegError
+from foveate.backends.cuda.recipe import Recipe
+from foveate.errors import ModelError
+from foveate.repository.graph import files, instance_norm
+from foveate.repository.manifest import Precision
+from foveate.repository.store import StoredModel
+from foveate.settings import Settings
+
+_SELF_CHECK_SIDE = 320
+
+
+class CudaBackend:
+    runtime = tensorrt.NAME
+    lanes = 3  # while the engine runs, the decoder needs this many batches to stay busy
+
+    def __init__(self, device: str, settings: Settings) -> None:
+        self._settings = settings
+        self._gpu = probes.describe_gpu()
+        self._cache = EngineCache(settings.cache / "engines")
+        self.device = f"{device} ({self._gpu})"
+        self.fallbacks: dict[str, str] = {}
+        probes.check_compiler()
+        try:
+            decoder = probes.open_decoder() if settings.decoder == "auto" else None
+        except NvjpegError as error:
+            decoder = None
+            self.fallbacks["decoder"] = f"{error}: decoding on the CPU"
+        self.decoder = HARDWARE_DECODER if decoder else CPU_DECODER
+        self.batch_pixels = settings.gpu_megapixels * 10**6 // self.lanes
+        self._lanes = Lanes(self.lanes, self.batch_pixels, decoder)
+
+    def load(self, stored: StoredModel, progress: Progress) -> Model:
+        """The fastest form of the model that builds and passes its checks."""
+        normalizes = instance_norm.has_instance_norm(files.read(stored.graph))
+        wish = stored.manifest.instance_norm if normalizes else "native"
+        fallbacks: dict[str, str] = {}
+        if wish != "native" and tensorrt.NO_PLUGINS:
+            if wish == "plugin":
+                raise ModelError(f'instance_norm is "plugin", but {tensorrt.NO_PLUGINS}')
+            fallbacks["instance_norm"] = f"{tensorrt.NO_PLUGINS}: using its own InstanceNorm"
+            wish = "native"
+
+        for recipe in self._recipes(stored, wish):
+            try:
+                model = self._open(stored, recipe, progress)
+            except ModelError as error:
+                failure = error
+                if recipe.plugin and wish == "auto":
+                    fallbacks["instance_norm"] = f"Using TensorRT's own InstanceNorm: {error}"
+                else:
+                    fallbacks["precision"] = f"Using FP32, since FP16 failed: {error}"
+                continue
+            if recipe.plugin:
+                fallbacks.pop("instance_norm", None)
+            model.fallbacks = fallbacks
+            model.instance_norm = ("plugin" if recipe.plugin else "native") if normalizes else None
+            return model
+        raise failure
+
+    def check_health(self) -> None:
+        cupy.cuda.runtime.deviceSynchronize()  # an error that has killed the context repeats
+
+    def memory(self) -> tuple[int, int]:
+        free, total = cupy.cuda.runtime.memGetInfo()
+        return total - free, total
+
+    def _recipes(self, stored: StoredModel, wish: str) -> Iterator[Recipe]:
+        manifest = stored.manifest
+        with stored.graph.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        sizes = {min(size, manifest.max_batch or size) for size in self._settings.batch_sizes}
+        classifies = manifest.task == "classify"
+        precisions: list[Precision] = ["fp16", "fp32"] if manifest.precision == "fp16" else ["fp32"]
+        for precision in precisions:
+            for plugin in {"auto": (True, False), "plugin": (True,), "native": (False,)}[wish]:
+                yield Recipe(
+                    graph_sha256=digest,
+                    manifest=manifest,
+                    classes=len(stored.labels),
+                    versions=f"foveate {__version__}, {self.runtime}",
+                    gpu=f"{self._gpu}, driver {cupy.cuda.runtime.driverGetVersion()}",
+                    precision=precision,
+                    plugin=plugin,
+                    batch_sizes=sorted(sizes) if classifies else [1],
+                    max_side=0 if classifies else max(self._settings.max_side, _SELF_CHECK_SIDE),
+                )
+
+    def _open(self, stored: StoredModel, recipe: Recipe, progress: Progress) -> CudaModel:
+        log_format = self._settings.log_format
+        folder = self._cache.obtain(
+            recipe.key, lambda into: builder.build(stored, recipe, into, progress, log_format)
+        )
+        progress("loading the engines")
+        model = open_model(recipe, folder, self._lanes)
+        as_jpeg = self.decoder == HARDWARE_DECODER
+        with np.load(folder / REFERENCE) as reference:
+            expected = list(reference.values())
+        try:
+            selfcheck.compare(selfcheck.answers(model, stored.manifest, as_jpeg=as_jpeg), expected)
+        except ModelError:
+            self._cache.discard(recipe.key)  # it passed when it was built, so try anew next time
+            raise
+        return model

@@ -1,0 +1,152 @@
+"""Classifiers and style nets on the GPU: decode, preprocess, engine."""
+
+import bisect
+import functools
+import math
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import cupy
+import cupyx
+import numpy as np
+
+from foveate.backends.base import Outcome
+from foveate.backends.cuda import plugin
+from foveate.backends.cuda.engine import Engine
+from foveate.backends.cuda.kernels import Packer, Preprocessor
+from foveate.backends.cuda.lanes import Lane, Lanes
+from foveate.backends.cuda.memory import Buffer, download
+from foveate.backends.cuda.recipe import Recipe, plan_path
+from foveate.errors import ModelError
+from foveate.images.records import Pictures, window_of
+
+
+class _Workspace:
+    """A stream and its memory. Work queued under the lock runs in turn, so it can share them."""
+
+    def __init__(self, priority: int) -> None:
+        self.lock = threading.Lock()
+        self.stream = cupy.cuda.Stream(non_blocking=True, priority=priority)
+        self.input, self.output, self.scratch = Buffer(), Buffer(), Buffer()
+
+
+class CudaModel:
+    instance_norm: str | None = None
+    _space: _Workspace
+
+    def __init__(self, recipe: Recipe, folder: Path, lanes: Lanes) -> None:
+        if recipe.plugin:
+            plugin.register()
+        self.engines = {batch: Engine(plan_path(folder, batch)) for batch in recipe.profiles}
+        self.batch_sizes = sorted(self.engines)
+        self.precision: str = recipe.precision
+        self.fallbacks: dict[str, str] = {}
+        self._lanes = lanes
+        self._preprocessor = Preprocessor(recipe.manifest.input, recipe.precision)
+        self._value_bytes = 2 if recipe.precision == "fp16" else 4
+
+    def run(self, pictures: Pictures) -> Outcome:
+        with self._lanes.borrow() as lane:
+            start = time.monotonic_ns()
+            undecodable = lane.stage(pictures)
+            decode_ns = time.monotonic_ns() - start
+            with self._space.lock:
+                outputs = self._enqueue(pictures, lane)
+                lane.finished.record(self._space.stream)
+            lane.finished.synchronize()
+            preprocess_ns = _ns_between(lane.started, lane.prepared)
+            infer_ns = _ns_between(lane.prepared, lane.finished)
+        return Outcome(outputs, undecodable, decode_ns, preprocess_ns, infer_ns)
+
+    def _enqueue(self, pictures: Pictures, lane: Lane) -> np.ndarray:
+        """Queues all that follows decoding, and returns the array that it will fill."""
+        raise NotImplementedError
+
+    def _preprocess(self, lane: Lane, shape: tuple[int, ...]) -> None:
+        stream = self._space.stream
+        lane.started.record(stream)
+        self._preprocessor.launch(lane.records.address, shape, self._space.input.address, stream)
+        lane.prepared.record(stream)
+
+
+class Classifier(CudaModel):
+    """An engine for each batch size, replayed as a CUDA graph."""
+
+    def __init__(self, recipe: Recipe, folder: Path, lanes: Lanes) -> None:
+        super().__init__(recipe, folder, lanes)
+        self._space = space = _Workspace(priority=-1)
+        for batch, profile in recipe.profiles.items():
+            space.scratch.grow(self.engines[batch].reshape(profile.largest))
+            space.input.grow(math.prod(profile.largest) * self._value_bytes)
+            space.output.grow(math.prod(self.engines[batch].output_shape) * 4)
+        self._picture_shape = profile.largest[1:]
+        self._classes = self.engines[batch].output_shape[1]
+        self._graphs = {batch: self._capture(engine) for batch, engine in self.engines.items()}
+
+    def _capture(self, engine: Engine) -> Any:
+        space = self._space
+        buffers = (space.input.address, space.output.address, space.scratch, space.stream)
+        engine.enqueue(*buffers)  # a first run does set-up that can't be captured
+        space.stream.synchronize()
+        with self._lanes.paused():
+            space.stream.begin_capture()
+            try:
+                engine.enqueue(*buffers)
+            finally:
+                graph = space.stream.end_capture()
+        return graph
+
+    def _enqueue(self, pictures: Pictures, lane: Lane) -> np.ndarray:
+        self._preprocess(lane, (len(pictures), *self._picture_shape))
+        batch = self.batch_sizes[bisect.bisect_left(self.batch_sizes, len(pictures))]
+        self._graphs[batch].launch(self._space.stream)
+        logits: np.ndarray = cupyx.empty_pinned((len(pictures), self._classes), np.float32)
+        download(logits, self._space.output.address, self._space.stream)
+        return logits
+
+
+class Stylizer(CudaModel):
+    """One engine for every size, one picture at a time."""
+
+    def __init__(self, recipe: Recipe, folder: Path, lanes: Lanes) -> None:
+        super().__init__(recipe, folder, lanes)
+        self._space = _style_workspace()
+        self._packer = Packer(recipe.manifest.input)
+
+    def _enqueue(self, pictures: Pictures, lane: Lane) -> np.ndarray:
+        space, engine, window = self._space, self.engines[1], window_of(pictures[0])
+        shape = (1, 3, window.height, window.width)
+        space.stream.synchronize()  # the last picture must be done with memory that may move
+        space.scratch.grow(engine.reshape(shape))
+        if engine.output_shape != shape:
+            raise ModelError(f"The graph turns a tensor of {shape} into {engine.output_shape}")
+        space.input.grow(math.prod(shape) * self._value_bytes)
+        space.output.grow(math.prod(shape) * 4)
+
+        self._preprocess(lane, shape)
+        engine.enqueue(space.input.address, space.output.address, space.scratch, space.stream)
+        size = (window.resized_width, window.resized_height)
+        packed = space.input.address  # the engine has finished with it
+        self._packer.launch(
+            space.output.address, (window.width, window.height), size, packed, space.stream
+        )
+        bgr: np.ndarray = cupyx.empty_pinned((1, size[1], size[0], 3), np.uint8)
+        download(bgr, packed, space.stream)
+        return bgr
+
+
+def open_model(recipe: Recipe, folder: Path, lanes: Lanes) -> CudaModel:
+    kind = Classifier if recipe.manifest.task == "classify" else Stylizer
+    return kind(recipe, folder, lanes)
+
+
+@functools.cache
+def _style_workspace() -> _Workspace:
+    """One for all styles, since it can reach gigabytes, and at a lower priority than labels."""
+    return _Workspace(priority=0)
+
+
+def _ns_between(start: Any, end: Any) -> int:
+    return int(cupy.cuda.get_elapsed_time(start, end) * 1e6)

@@ -1,0 +1,71 @@
+"""From an ONNX graph to a serialized TensorRT engine."""
+
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+
+from foveate.backends.base import Progress
+from foveate.backends.cuda import tensorrt
+from foveate.backends.cuda.tensorrt import LOGGER, trt
+from foveate.errors import ModelError
+from foveate.repository.graph import editing
+
+Shape = tuple[int, int, int, int]
+_SECONDS_BETWEEN_REPORTS = 10
+
+
+class Profile(NamedTuple):
+    smallest: Shape
+    usual: Shape
+    largest: Shape
+
+
+class _Monitor(trt.IProgressMonitor):  # type: ignore[misc]
+    def __init__(self, progress: Progress) -> None:
+        trt.IProgressMonitor.__init__(self)
+        self._progress = progress
+        self._steps: dict[str, int] = {}
+        self._reported = time.monotonic()
+
+    def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
+        self._steps[phase_name] = num_steps
+
+    def step_complete(self, phase_name: str, step: int) -> bool:
+        if time.monotonic() - self._reported > _SECONDS_BETWEEN_REPORTS:
+            self._reported = time.monotonic()
+            self._progress(f"{phase_name}, step {step + 1} of {self._steps[phase_name]}")
+        return True
+
+    def phase_finish(self, phase_name: str) -> None:
+        pass
+
+
+def build_plan(
+    model: onnx.ModelProto, profile: Profile, timings: Path, progress: Progress
+) -> bytes:
+    """Sets `model`'s input shape: a side that is static builds to faster kernels."""
+    sides = zip(profile.smallest, profile.largest, "NCHW", strict=True)
+    shape = [low if low == high else name for low, high, name in sides]
+    editing.set_shape(model.graph.input[0], shape)
+
+    builder = trt.Builder(LOGGER)
+    network = builder.create_network(tensorrt.NETWORK_FLAGS)
+    parser = trt.OnnxParser(network, LOGGER)
+    parser.set_flag(trt.OnnxParserFlag.NATIVE_INSTANCENORM)  # NVIDIA's plugin needs cuDNN 8
+    if not parser.parse(model.SerializeToString()):
+        causes = (parser.get_error(index).desc() for index in range(parser.num_errors))
+        raise ModelError(f"TensorRT refuses the graph: {'; '.join(causes)}")
+
+    config = builder.create_builder_config()
+    config.progress_monitor = _Monitor(progress)
+    if profile.smallest != profile.largest:
+        shapes = builder.create_optimization_profile()
+        shapes.set_shape(network.get_input(0).name, *profile)
+        config.add_optimization_profile(shapes)
+    with tensorrt.timing_cache(config, timings):
+        plan = builder.build_serialized_network(network, config)
+    if plan is None:
+        raise ModelError(f"TensorRT can't build the engine: {LOGGER.last_error}")
+    return bytes(plan)

@@ -1,0 +1,62 @@
+"""Finds out whether the GPU and its JPEG decoder work, and words the cure if not."""
+
+import cupy
+import cv2
+import numpy as np
+from cuda.pathfinder import DynamicLibNotFoundError
+
+from foveate.backends import selfcheck
+from foveate.backends.cuda import kernels
+from foveate.backends.cuda.lanes import Lane
+from foveate.backends.cuda.memory import download
+from foveate.backends.cuda.nvjpeg import HardwareDecoder, NvjpegError
+from foveate.backends.devices import INSTALL_GPU
+from foveate.errors import SetupError, one_line
+
+# Right decoders differ in how they upsample chroma; wrong colours come out near 10 dB.
+_MIN_DECODER_PSNR = 25
+_SAMPLINGS = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420)
+
+
+def describe_gpu() -> str:
+    try:
+        name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
+    except Exception as error:  # CuPy's own errors, or a library that does not load
+        raise SetupError(
+            f"CUDA does not start ({one_line(error)}). Check the GPU's number and `nvidia-smi`; "
+            "CUDA 12 needs driver 525 and CUDA 13 needs 580; a container needs the `compute` "
+            "capability. Or pass --device cpu."
+        ) from None
+    return f"{name}, sm_{cupy.cuda.Device(0).compute_capability}"
+
+
+def check_compiler() -> None:
+    try:
+        kernels.kernel("pack.cu", "pack")
+    except Exception as error:
+        raise SetupError(
+            f"NVRTC can't compile kernels ({one_line(error)}). {INSTALL_GPU}"
+        ) from None
+
+
+def open_decoder() -> HardwareDecoder:
+    """A hardware decoder that agrees with the CPU. Raises NvjpegError if there is none."""
+    try:
+        decoder = HardwareDecoder()
+    except DynamicLibNotFoundError:
+        raise SetupError(f"A GPU is present, but nvJPEG is not. {INSTALL_GPU}") from None
+    except NvjpegError as error:
+        raise NvjpegError(
+            f"The GPU has no JPEG hardware, or its container no `video` capability ({error})"
+        ) from None
+    lane = Lane(0, decoder)
+    for seed, sampling in enumerate(_SAMPLINGS):
+        sample = selfcheck.sample(seed, sampling)
+        if lane.stage(selfcheck.records([sample], None, as_jpeg=True)):
+            raise NvjpegError("The hardware decoder refuses a plain JPEG")
+        pixels = np.empty_like(sample.bgr)
+        download(pixels, lane.pixels.address, cupy.cuda.Stream.null)
+        cupy.cuda.Stream.null.synchronize()
+        if (psnr := selfcheck.psnr(pixels, sample.bgr)) < _MIN_DECODER_PSNR:
+            raise NvjpegError(f"The hardware decoder is only {psnr:.1f} dB from the CPU's")
+    return decoder

@@ -1,0 +1,59 @@
+"""From the `device` setting to back ends."""
+
+import ctypes.util
+import os
+from pathlib import Path
+
+from foveate.backends.base import Backend
+from foveate.errors import SetupError, one_line
+from foveate.settings import Settings
+
+NO_GPU = (
+    "No NVIDIA GPU is visible. Check `nvidia-smi`, and give a container its GPU "
+    "(`docker run --gpus all`), or pass --device cpu."
+)
+INSTALL_GPU = 'Run `pip install ".[gpu]"` in the foveate checkout, or pass --device cpu.'
+
+
+def gpu_present() -> bool:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    under_wsl = Path("/dev/dxg").exists() and ctypes.util.find_library("cuda") is not None
+    return under_wsl or any(Path("/dev").glob("nvidia[0-9]*"))
+
+
+def resolve(device: str) -> list[str]:
+    """One device for each worker."""
+    kind, _, indexes = device.partition(":")
+    if kind == "auto":
+        kind = "cuda" if gpu_present() else "cpu"
+    elif kind == "cuda" and not gpu_present():
+        raise SetupError(NO_GPU)
+    if kind == "cpu" and not indexes:
+        return [kind]
+    return [f"{kind}:{int(index)}" for index in (indexes or "0").split(",")]
+
+
+def open_backend(device: str, settings: Settings) -> Backend:
+    if device.startswith("cpu"):
+        from foveate.backends.cpu.backend import CpuBackend
+
+        return CpuBackend(device, wanted=settings.device != "auto")
+    show_only(device)
+    try:
+        from foveate.backends.cuda.backend import CudaBackend
+    except ImportError as error:
+        cause = one_line(error)
+        raise SetupError(
+            f"A GPU is present, but not its libraries ({cause}). {INSTALL_GPU}"
+        ) from None
+    return CudaBackend(device, settings)
+
+
+def show_only(device: str) -> None:
+    """Makes `device` number 0 for every thread and child. Call it before CUDA starts."""
+    index = int(device.partition(":")[2])
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible and index > visible.count(","):
+        raise SetupError(f"There is no {device}: CUDA_VISIBLE_DEVICES is {visible}.")
+    os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index] if visible else str(index)

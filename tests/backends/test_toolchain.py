@@ -1,0 +1,97 @@
+"""All of the GPU path that needs no GPU: the wheels' libraries, the kernels, the engines."""
+
+import ctypes
+from pathlib import Path
+
+import onnx
+import pytest
+
+from foveate.repository.graph.normalize import normalize
+from foveate.repository.store import Store
+from tests.support import models
+from tests.support.pictures import ROOT
+
+pathfinder = pytest.importorskip("cuda.pathfinder")
+cupy = pytest.importorskip("cupy")
+
+TYPES = ("__half", "float")
+KERNELS = {
+    "pack.cu": ["pack"],
+    "preprocess.cu": [
+        f"preprocess<{kind}, {filter}>"
+        for kind in TYPES
+        for filter in ("BILINEAR", "BICUBIC", "BILINEAR_OPENCV", "NEAREST")
+    ],
+    "instance_norm.cu": [f"combine<{kind}>" for kind in TYPES]
+    + [
+        f"{step}_{order}<{pack}>"
+        for step in ("measure", "apply")
+        for order in ("planar", "interleaved")
+        for pack in ("__half, 8", "__half, 1", "float, 4", "float, 1")
+    ],
+}
+
+
+@pytest.fixture
+def from_wheels():
+    if "site-packages" not in pathfinder.load_nvidia_dynamic_lib("nvjpeg").abs_path:
+        pytest.skip("nvJPEG comes from a toolkit here, not from the wheels")
+
+
+def test_nvjpeg_loads_from_its_wheel(from_wheels):
+    from foveate.backends.cuda import nvjpeg
+
+    major = ctypes.c_int()
+    assert nvjpeg.library().nvjpegGetProperty(0, ctypes.byref(major)) == 0
+    assert major.value in (12, 13)
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_89"])
+@pytest.mark.parametrize("file", sorted(path.name for path in ROOT.glob("kernels/*.cu")))
+def test_kernels_compile_from_the_wheels_headers_alone(from_wheels, file, architecture):
+    from foveate.backends.cuda import kernels
+
+    headers = pathfinder.find_nvidia_header_directory("cudart")
+    assert "site-packages" in headers
+    assert "site-packages" in pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path
+    nvrtc = cupy.cuda.nvrtc
+    program = nvrtc.createProgram(kernels.source(file), file, [], [])
+    for name in KERNELS[file]:
+        nvrtc.addNameExpression(program, name)
+    try:
+        nvrtc.compileProgram(program, [*kernels.OPTIONS, f"-arch={architecture}", f"-I{headers}"])
+    finally:
+        print(nvrtc.getProgramLog(program))
+    cubin = nvrtc.getCUBIN(program)
+    assert all(nvrtc.getLoweredName(program, name).encode() in cubin for name in KERNELS[file])
+
+
+def build(graph, manifest, precision, timings):
+    pytest.importorskip("tensorrt_rtx", reason="only TensorRT-RTX builds with no GPU")
+    from foveate.backends.cuda.plans import build_plan
+    from foveate.backends.cuda.recipe import Recipe
+
+    recipe = Recipe(
+        graph_sha256="",
+        manifest=manifest,
+        classes=0,
+        versions="",
+        gpu="",
+        precision=precision,
+        plugin=False,
+        batch_sizes=[16],
+        max_side=2048,
+    )
+    (profile,) = recipe.profiles.values()
+    return build_plan(recipe.prepare(normalize(graph, manifest)), profile, timings, print)
+
+
+def test_the_resnet_engine_builds_with_fp16_weights(resnet_folder, tmp_path):
+    stored = Store(resnet_folder).open("resnet50")
+    plan = build(onnx.load(stored.graph), stored.manifest, "fp16", tmp_path / "timings")
+    assert len(plan) == pytest.approx(Path(stored.graph).stat().st_size / 2, rel=0.1)
+
+
+@pytest.mark.parametrize("precision", ["fp16", "fp32"])
+def test_a_style_engine_builds_for_every_size(tmp_path, precision):
+    assert build(models.style_net(), models.style_manifest(), precision, tmp_path / "timings")

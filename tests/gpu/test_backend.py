@@ -1,0 +1,125 @@
+import signal
+import sys
+
+import httpx
+import numpy as np
+import pytest
+
+from foveate.backends import selfcheck
+from tests.support import models
+from tests.support.pictures import CORNERS, JPEG, assert_close
+from tests.support.server import foveate, problem, wait_for
+
+# Loaded into the worker, to give it a real fault on request.
+FAULT = """
+import signal, sys
+
+def fault(*_):
+    import cupy
+    code = 'extern "C" __global__ void fault(int* nowhere) { *nowhere = 1; }'
+    cupy.RawKernel(code, "fault")((1,), (1,), (8,))
+
+if "foveate.worker" in sys.orig_argv:
+    signal.signal(signal.SIGUSR1, fault)
+"""
+
+
+def with_module(tmp_path, name, code):
+    (tmp_path / f"{name}.py").write_text(code)
+    return {"PYTHONPATH": ":".join([str(tmp_path), *filter(None, sys.path)])}
+
+
+def test_a_batch_that_nvjpeg_fails_is_retried_picture_by_picture(cupy):
+    from foveate.backends.cuda import lanes, nvjpeg, probes
+    from foveate.backends.cuda.memory import download
+
+    try:
+        lane = lanes.Lane(10**6, probes.open_decoder())
+    except nvjpeg.NvjpegError as error:
+        pytest.skip(str(error))
+    good = selfcheck.sample(1)
+    batch = [good, good._replace(jpeg=np.full(999, 7, np.uint8)), good]
+    assert lane.stage(selfcheck.records(batch, None, as_jpeg=True)) == [1]
+    pixels = np.empty((3, *good.bgr.shape), np.uint8)
+    download(pixels, lane.pixels.address, cupy.cuda.Stream.null)
+    assert min(selfcheck.psnr(pixels[index], good.bgr) for index in (0, 2)) > 40
+
+
+def test_a_cuda_error_replaces_the_worker(start, tmp_path):
+    server = start(env=with_module(tmp_path, "sitecustomize", FAULT))
+    server.worker.send_signal(signal.SIGUSR1)
+
+    def replaced():
+        assert server.classify(JPEG).status_code in (200, 503)
+        return server.metric("foveate_worker_restarts_total") == 1
+
+    wait_for(replaced)
+    assert "illegal" in server.log.lower()
+    wait_for(lambda: httpx.get(f"{server.url}/readyz").is_success)
+    assert_close(models.seen(server, JPEG), CORNERS)
+
+
+def test_a_gpu_without_its_libraries_is_an_error(tmp_path, classifier_folder):
+    hidden = with_module(tmp_path, "sitecustomize", "import sys; sys.modules['cupy'] = None")
+    result = foveate("serve", "--port", 0, "--models", classifier_folder, env=hidden)
+    assert result.returncode == 2
+    assert "[gpu]" in result.stderr.splitlines()[-1]
+
+
+def test_a_first_build_shows_progress_and_a_corrupt_cache_is_rebuilt(start, tmp_path):
+    settings = {"cache": tmp_path, "batch_sizes": 1}
+    first = start(ready=False, **settings).wait_until_listening()
+    wait_for(lambda: "building fp16 engine" in first.http.get("/readyz").text)
+    assert problem(first.classify(JPEG)) == (503, "not_ready")
+    first.wait_until_ready()
+    (plan,) = tmp_path.rglob("*.plan")
+    plan.write_bytes(plan.read_bytes()[:-9])
+    second = start(**settings)
+    assert "damaged" in second.log
+    assert_close(models.seen(second, JPEG), CORNERS)
+
+
+def test_a_model_that_overflows_fp16_is_served_in_fp32(start, tmp_path):
+    overflowing = models.quadrants(
+        before=[
+            models.node("Mul", ["input", "large"], ["scaled"]),
+            models.node("Conv", ["scaled", "grow"], ["grown"]),
+            models.node("Relu", ["grown"], ["held"]),
+            models.node("Conv", ["held", "shrink"], ["shrunk"]),
+            models.node("Div", ["shrunk", "large"], ["x"]),
+        ],
+        constants={
+            "large": np.float32(1000),
+            "grow": np.eye(3, dtype="f4")[..., None, None] * 1000,
+            "shrink": np.eye(3, dtype="f4")[..., None, None] / 1000,
+        },
+    )
+    models.store(tmp_path / "large", overflowing, models.classifier_manifest(max_batch=1))
+    server = start(models=tmp_path)
+    assert server.models()["large"]["precision"] == "fp32"
+    assert "FP16 failed" in server.models()["large"]["fallbacks"]["precision"]
+    assert "FP16 failed" in server.log
+    assert server.metric("foveate_fallback", part="precision") == 1
+    assert_close(models.seen(server, JPEG), CORNERS)
+
+
+def test_models_says_which_instance_norm_runs_and_why(server):
+    from foveate.backends.cuda.tensorrt import NO_PLUGINS
+
+    style = server.models()["tint"]
+    assert style["instance_norm"] == ("native" if NO_PLUGINS else "plugin")
+    assert ("instance_norm" in style["fallbacks"]) == bool(NO_PLUGINS)
+
+
+def test_a_plugin_build_that_fails_yields_to_the_native_layer(start, models_folder, tmp_path):
+    """TensorRT-RTX is offered the plugin here, and really does refuse it."""
+    pytest.importorskip("tensorrt_rtx")
+    offer = "from foveate.backends.cuda import tensorrt; tensorrt.NO_PLUGINS = None"
+    server = start(models=models_folder, env=with_module(tmp_path, "sitecustomize", offer))
+    style = server.models()["tint"]
+    assert (style["state"], style["instance_norm"], style["precision"]) == (
+        "ready",
+        "native",
+        "fp16",
+    )
+    assert "TensorRT refuses the graph" in style["fallbacks"]["instance_norm"]

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from foveate.images.geometry import centre_crop
+from foveate.images.records import PICTURE
+from foveate.repository.manifest import Input
+from tests.support.pictures import stored_for, texture
+from tests.support.resampling import FILTERS, SIZES, assert_resampled, windows
+
+
+def preprocess(cupy, items, spec, precision="fp32"):
+    """`items` are (stored BGR pixels, orientation, window). Gives BGR grey levels again."""
+    from foveate.backends.cuda.kernels import Preprocessor
+
+    on_device = [cupy.asarray(np.ascontiguousarray(pixels)) for pixels, _, _ in items]
+    rows = [
+        (pixels.data.ptr, 0, pixels.shape[1], pixels.shape[0], orientation, *window)
+        for pixels, (_, orientation, window) in zip(on_device, items, strict=True)
+    ]
+    records = cupy.asarray(np.array(rows, PICTURE).view(np.int64))
+    shape = (len(items), 3, items[0][2].height, items[0][2].width)
+    tensor = cupy.asarray(np.full(shape, np.nan, "f2" if precision == "fp16" else "f4"))
+    launch = Preprocessor(spec, precision).launch
+    launch(records.data.ptr, shape, tensor.data.ptr, cupy.cuda.Stream.null)
+    levels = (tensor.get().transpose(0, 2, 3, 1) * np.array(spec.std) + spec.mean) * 255
+    return levels[..., ::-1] if spec.channels == "rgb" else levels
+
+
+@pytest.mark.parametrize("precision", ["fp16", "fp32"])
+@pytest.mark.parametrize("filter", FILTERS)
+def test_one_launch_takes_every_size(cupy, filter, precision):
+    spec = Input(filter=filter, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+    sizes = [*SIZES, (4000, 3000)]
+    items = [(texture(*s, n), 1, centre_crop(s, 256, (224, 224))) for n, s in enumerate(sizes)]
+    results = preprocess(cupy, items, spec, precision)
+    for got, (pixels, _, window) in zip(results, items, strict=True):
+        assert_resampled(got, pixels, window, filter, levels=1.5)
+    assert len({got.tobytes() for got in results}) == len(sizes)
+
+
+@pytest.mark.parametrize("filter", FILTERS)
+def test_orientations_stretches_and_padding(cupy, filter):
+    for size in SIZES:
+        pixels = texture(*size)
+        stored = {n: np.asarray(stored_for(Image.fromarray(pixels), n)) for n in range(1, 9)}
+        for window in windows(size):
+            items = [(turned, orientation, window) for orientation, turned in stored.items()]
+            for got in preprocess(cupy, items, Input(filter=filter, channels="bgr")):
+                assert_resampled(got, pixels, window, filter)
