@@ -1,0 +1,1 @@
+"""Shared memory and messages between the front ends and the workers."""

@@ -1,0 +1,78 @@
+"""What crosses the socket between a front end and a worker.
+
+A front end sends its arena's descriptor, then a stream of `JOB` records. The worker sends frames,
+each holding either `RESULT` records or its status.
+"""
+
+import enum
+import struct
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from foveate.images.records import PICTURE
+from foveate.repository.manifest import Input, Task
+
+# Times are nanoseconds of CLOCK_MONOTONIC, which processes share. A front end gives addresses as
+# offsets into its arena and leaves `peer` to the worker.
+JOB = np.dtype(
+    [(name, np.int64) for name in ("ticket", "model", "peer", "sent", "deadline", "output")]
+    + [("picture", PICTURE)]
+)
+JOB_STRUCT = struct.Struct(f"{JOB.itemsize // 8}q")
+CANCEL = -1
+"""In place of a model: withdraws the earlier job with this ticket."""
+
+
+class Verdict(enum.IntEnum):
+    DONE = 0
+    DROPPED = 1  # withdrawn, or past its deadline
+    UNDECODABLE = 2  # the hardware decoder failed on it
+    MODEL_GONE = 3
+    FAILED = 4
+    WORKER_LOST = 5
+
+
+class Result(NamedTuple):
+    """Every job gets exactly one. Until then the worker may still use the job's memory."""
+
+    ticket: int
+    verdict: int
+    queue_ns: int = 0
+    decode_ns: int = 0
+    preprocess_ns: int = 0
+    infer_ns: int = 0
+    postprocess_ns: int = 0
+
+
+RESULT = np.dtype([(name, np.int64) for name in Result._fields])
+RESULT_STRUCT = struct.Struct(f"{len(Result._fields)}q")
+
+FRAME = struct.Struct("II")
+"""A frame's kind and the length of what follows."""
+RESULTS, STATUS = 0, 1
+
+
+class ModelStatus(BaseModel):
+    name: str
+    task: Task | None = None
+    request: str = ""
+    """The load request that this status answers."""
+    state: Literal["loading", "ready", "failed"] = "loading"
+    detail: str | None = None
+    id: int = 0
+    """What a job calls the model. It is new with each load."""
+    input: Input | None = None
+    labels: list[str] = []
+    precision: str | None = None
+    instance_norm: str | None = None
+    fallbacks: dict[str, str] = {}
+
+
+class WorkerStatus(BaseModel):
+    device: str
+    runtime: str
+    decoder: str
+    fallbacks: dict[str, str]
+    models: dict[str, ModelStatus] = {}

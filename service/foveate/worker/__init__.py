@@ -1,0 +1,1 @@
+"""The process that owns a device: it batches jobs and runs them."""

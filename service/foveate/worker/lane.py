@@ -1,0 +1,90 @@
+"""A thread that takes batches, runs them and answers them."""
+
+import ctypes
+import logging
+import math
+import time
+
+import numpy as np
+
+from foveate.backends.base import HARDWARE_DECODER, Backend
+from foveate.channel.messages import Verdict
+from foveate.metrics import Metrics
+from foveate.worker.intake import Batch, Intake, reply, results_for
+
+# A large picture's style takes a small CPU far longer than any batch of labels.
+_STYLE_PATIENCE = 10
+
+# Through PyDLL, which keeps the GIL: winning it back would take longer than the copy.
+_memcpy = ctypes.PyDLL(None).memcpy
+_memcpy.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
+
+log = logging.getLogger(__name__)
+
+
+class Lane:
+    def __init__(self, intake: Intake, backend: Backend, metrics: Metrics, patience: float) -> None:
+        self._intake = intake
+        self._backend = backend
+        self._metrics = metrics
+        self._patience = patience
+        self._due = math.inf
+        self._runtime = backend.runtime.split()[0]
+
+    @property
+    def stuck(self) -> bool:
+        return time.monotonic() > self._due
+
+    def serve(self) -> None:
+        while True:
+            self._answer(self._intake.take())
+
+    def _answer(self, batch: Batch) -> None:
+        patience = self._patience * (_STYLE_PATIENCE if batch.loaded.stylizes else 1)
+        self._due = time.monotonic() + patience
+        try:
+            results = self._run(batch)
+        except Exception:
+            self._backend.check_health()  # if this raises, the worker ends and is replaced
+            log.exception("A batch of %d for %s failed", len(batch.jobs), batch.loaded.name)
+            results = results_for(batch.jobs, Verdict.FAILED)
+        self._due = math.inf
+        self._intake.finish(batch)
+        reply(batch.peers, batch.jobs, results)
+
+    def _run(self, batch: Batch) -> np.ndarray:
+        jobs = batch.jobs
+        results = results_for(jobs, Verdict.DONE)
+        results["queue_ns"] = time.monotonic_ns() - jobs["sent"]
+        outcome = batch.loaded.model.run(jobs["picture"])
+
+        inferred = time.monotonic_ns()
+        outputs = outcome.outputs
+        if not batch.loaded.stylizes:
+            outputs = softmax(outputs)
+            results["verdict"][np.isnan(outputs[:, 0])] = Verdict.FAILED  # FP16 overflowed
+        results["verdict"][list(outcome.undecodable)] = Verdict.UNDECODABLE
+        first, size = outputs.ctypes.data, outputs[0].nbytes
+        for row, target in enumerate(jobs["output"].tolist()):
+            _memcpy(target, first + row * size, size)
+
+        results["decode_ns"] = outcome.decode_ns
+        results["preprocess_ns"] = outcome.preprocess_ns
+        results["infer_ns"] = outcome.infer_ns
+        results["postprocess_ns"] = time.monotonic_ns() - inferred
+        self._count(batch, len(outcome.undecodable))
+        return results
+
+    def _count(self, batch: Batch, undecodable: int) -> None:
+        self._metrics.batch_size.observe(len(batch.jobs))
+        inferred = self._metrics.images_inferred.labels(batch.loaded.name, self._runtime)
+        inferred.inc(len(batch.jobs) - undecodable)
+        if jpegs := int(np.count_nonzero(batch.jobs["picture"]["jpeg_size"])):
+            self._metrics.images_decoded.labels(HARDWARE_DECODER).inc(jpegs - undecodable)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    scores: np.ndarray = np.ascontiguousarray(logits - logits.max(axis=1, keepdims=True))
+    np.exp(scores, out=scores)
+    scores /= scores.sum(axis=1, keepdims=True)
+    return scores

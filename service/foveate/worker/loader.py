@@ -1,0 +1,138 @@
+"""Keeps a worker's loaded models in step with the wanted ones, and its status told."""
+
+import logging
+import secrets
+import time
+
+from foveate.backends.base import Backend
+from foveate.channel.messages import ModelStatus, WorkerStatus
+from foveate.channel.rendezvous import Rendezvous
+from foveate.errors import SetupError, one_line
+from foveate.metrics import Metrics
+from foveate.repository.store import Store
+from foveate.settings import Settings
+from foveate.worker.intake import Intake, Loaded
+
+_POLL_SECONDS = 0.1
+
+log = logging.getLogger(__name__)
+
+
+class Loader:
+    def __init__(
+        self,
+        backend: Backend,
+        intake: Intake,
+        settings: Settings,
+        rendezvous: Rendezvous,
+        metrics: Metrics,
+    ) -> None:
+        self.status = WorkerStatus(
+            device=backend.device,
+            runtime=backend.runtime,
+            decoder=backend.decoder,
+            fallbacks=backend.fallbacks,
+        )
+        self.ready = False
+        """True once any model has loaded."""
+        self._backend = backend
+        self._intake = intake
+        self._settings = settings
+        self._store = Store(settings.models)
+        self._rendezvous = rendezvous
+        self._metrics = metrics
+        self._answered: dict[str, str] = {}
+        self._retiring: dict[int, float] = {}
+
+    def serve(self) -> None:
+        """Raises SetupError if none of the first models can be used."""
+        self._report_fallbacks("", self.status.fallbacks)
+        while self._step():
+            pass
+        if self.status.models and not self.ready:
+            causes = (f"{model.name}: {model.detail}" for model in self.status.models.values())
+            raise SetupError(f"No model can be served. {' '.join(causes)}")
+        self.ready = True
+        while True:
+            if not self._step():
+                time.sleep(_POLL_SECONDS)
+
+    def _step(self) -> bool:
+        """Loads the most urgent model, and says whether there was one."""
+        wanted = self._rendezvous.wanted()
+        for name in self.status.models.keys() - wanted.keys():
+            log.info("%s: unloaded", name)
+            self._answered.pop(name, None)
+            self._replace(name, None)
+        for model_id, when in list(self._retiring.items()):
+            if when < time.monotonic():
+                del self._retiring[model_id], self._intake.models[model_id]
+
+        due = [name for name, request in wanted.items() if self._answered.get(name) != request]
+        for name in due:
+            if name not in self.status.models:
+                self._replace(name, ModelStatus(name=name, task=self._store.task_of(name)))
+        if due:
+            name = min(due, key=self._urgency)
+            self._answered[name] = wanted[name]
+            self._load(name, wanted[name])
+        return bool(due)
+
+    def _urgency(self, name: str) -> tuple[bool, bool, str]:
+        stylizes = self.status.models[name].task == "stylize"
+        return name != self._settings.default_model, stylizes, name
+
+    def _load(self, name: str, request: str) -> None:
+        current = self.status.models[name]
+
+        def progress(step: str) -> None:
+            log.info("%s: %s", name, step)
+            if current.state != "ready":
+                update = {"state": "loading", "detail": step}
+                self._replace(name, current.model_copy(update=update))
+
+        try:
+            stored = self._store.open(name)
+            model = self._backend.load(stored, progress)
+        except Exception as error:
+            self._backend.check_health()
+            cause = one_line(error)
+            log.error("%s: %s", name, cause, exc_info=not isinstance(error, SetupError))
+            # A model that fails to load again goes on serving as it was.
+            state = "ready" if current.state == "ready" else "failed"
+            update = {"request": request, "state": state, "detail": cause}
+            self._replace(name, current.model_copy(update=update))
+            return
+        status = ModelStatus(
+            name=name,
+            task=stored.manifest.task,
+            request=request,
+            state="ready",
+            id=1 + secrets.randbits(62),
+            input=stored.manifest.input,
+            labels=stored.labels,
+            precision=model.precision,
+            instance_norm=model.instance_norm,
+            fallbacks=model.fallbacks,
+        )
+        self._intake.models[status.id] = Loaded(name, model, status.task == "stylize")
+        self._report_fallbacks(name, model.fallbacks)
+        self._replace(name, status)
+        self.ready = True
+        log.info("%s: ready in %s", name, model.precision)
+
+    def _replace(self, name: str, status: ModelStatus | None) -> None:
+        old = self.status.models.pop(name, None)
+        if old and old.id and old.id != (status and status.id):
+            # Requests that have already chosen it may still arrive.
+            self._retiring[old.id] = time.monotonic() + self._settings.request_timeout
+        if status:
+            self.status.models[name] = status
+        self._metrics.model_ready.labels(name).set(bool(status and status.state == "ready"))
+        self._intake.announce(self.status.model_dump_json().encode())
+
+    def _report_fallbacks(self, model: str, fallbacks: dict[str, str]) -> None:
+        for part in ("precision", "instance_norm") if model else ("device", "decoder"):
+            self._metrics.fallback.labels(part, model).set(part in fallbacks)
+        for reason in fallbacks.values():
+            log.warning("%s", f"{model}: {reason}" if model else reason)
