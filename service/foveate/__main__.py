@@ -1,0 +1,5 @@
+import sys
+
+from foveate.cli import main
+
+sys.exit(main())

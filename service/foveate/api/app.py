@@ -1,0 +1,80 @@
+"""Puts the ASGI application together."""
+
+from pathlib import Path
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from foveate import __version__
+from foveate.api import classify, problems, status, stylize
+from foveate.api.context import Context
+from foveate.api.envelope import Envelope
+from foveate.api.triton import inference, repository
+from foveate.errors import BadParameter, explain
+
+_PAGE = Path(__file__).parent / "page"
+_PAGE_POLICY = {"Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:"}
+
+
+def create_app(context: Context) -> ASGIApp:
+    settings = context.settings
+    api = FastAPI(
+        title="foveate",
+        version=__version__,
+        summary="Pictures in; labels or stylized pictures out.",
+        redoc_url=None,
+        responses=problems.DOCUMENTED,
+        # Only so that the docs offer a field for the key: the envelope checks it.
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if settings.api_keys else [],
+        exception_handlers={
+            HTTPException: _routing_problem,
+            RequestValidationError: _raise_bad_parameter,
+            Exception: _raise_again,
+        },
+    )
+    for module in (classify, stylize, status, inference, repository):
+        api.include_router(module.router)
+    api.add_api_route("/", _page, include_in_schema=False)
+    api.mount("/page", StaticFiles(directory=_PAGE))
+
+    app: ASGIApp = Envelope(classify.Shortcut(api), context)
+    if settings.cors_origins:
+        app = CORSMiddleware(
+            app,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "Server-Timing", "X-Request-ID"],
+        )
+    return app
+
+
+async def _page() -> Response:
+    return FileResponse(_PAGE / "index.html", headers=_PAGE_POLICY)
+
+
+async def _routing_problem(request: Request, error: HTTPException) -> Response:
+    problem = problems.Problem(
+        title=error.detail,
+        status=error.status_code,
+        code=error.detail.lower().replace(" ", "_"),
+        detail=f"{request.method} is not served at this path. The routes are listed at /docs.",
+    )
+    response = problem.response(request.scope["path"])
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def _raise_bad_parameter(request: Request, error: RequestValidationError) -> Response:
+    raise BadParameter(explain({**fault, "loc": fault["loc"][1:]} for fault in error.errors()))
+
+
+async def _raise_again(request: Request, error: Exception) -> Response:
+    """Starlette would answer 500 itself, before the envelope could word the error."""
+    raise error

@@ -1,0 +1,170 @@
+"""Takes one uploaded picture to a worker, by the right decode route, and its answer back."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from foveate.api.admission import Visit
+from foveate.api.decoding import Decoders
+from foveate.backends.base import CPU_DECODER
+from foveate.channel.allocator import aligned
+from foveate.channel.arena import Arena
+from foveate.channel.messages import Result, Verdict
+from foveate.channel.rendezvous import Rendezvous
+from foveate.errors import DeadlineExceeded, ImageTooLarge, InternalError, NotReady, RequestError
+from foveate.images import formats, jpeg
+from foveate.images.decode import read_size
+from foveate.images.geometry import Size, Window, fit_and_pad, upright_size
+from foveate.images.records import MAX_PIXELS
+from foveate.metrics import STAGES, Metrics
+from foveate.settings import Settings
+
+Reply = TypeVar("Reply")
+
+# A small picture is enlarged, which would show up how the decoders differ. It is cheap anyway.
+_HARDWARE_SIDES = range(64, 16384 + 1)
+_PICTURES_AT_ONCE = 64
+_FAILURES: dict[int, tuple[type[RequestError], str]] = {
+    Verdict.DROPPED: (DeadlineExceeded, "The deadline passed in the queue (request_timeout)."),
+    Verdict.MODEL_GONE: (NotReady, "The model was unloaded or its worker replaced."),
+    Verdict.WORKER_LOST: (NotReady, "The worker stopped and is being replaced."),
+    Verdict.FAILED: (InternalError, "The model failed on this picture."),
+}
+
+
+class Answer(NamedTuple):
+    output: np.ndarray
+    """A classifier's scores, or a style's BGR pixels."""
+    stage_ns: Sequence[int]
+
+    @property
+    def server_timing(self) -> str:
+        return ", ".join(
+            [f"{stage};dur={ns / 1e6:.3f}" for stage, ns in zip(STAGES, self.stage_ns, strict=True)]
+        )
+
+
+class _Job(NamedTuple):
+    """Its range of the arena holds the output, then the picture."""
+
+    offset: int
+    picture: tuple[int, ...]
+    output_shape: tuple[int, ...]
+
+
+class Pipeline:
+    def __init__(
+        self, settings: Settings, rendezvous: Rendezvous, arena: Arena, metrics: Metrics
+    ) -> None:
+        self._max_megapixels = settings.max_megapixels
+        self._arena = arena
+        self._decoders = Decoders(settings, rendezvous.huge_picture_lock)
+        self._depth = metrics.queue_depth
+        self._decoded = metrics.images_decoded.labels(CPU_DECODER)
+        self._stages = [metrics.stage_seconds.labels(stage) for stage in STAGES]
+
+    async def run(self, visit: Visit, data: bytes, max_side: int | None = None) -> Answer:
+        """`max_side` is for a style."""
+        served = visit.served
+        served.pictures += 1
+        start, in_flight = time.monotonic(), served.pictures
+        self._depth.inc()
+        try:
+            answer = await self._route(visit, data, max_side)
+        finally:
+            served.pictures -= 1
+            self._depth.dec()
+        served.paces.append((time.monotonic() - start) / in_flight)
+        for stage, ns in zip(self._stages, answer.stage_ns, strict=True):
+            stage.observe(ns / 1e9)
+        return answer
+
+    async def run_many(
+        self, visit: Visit, pictures: Sequence[bytes], reply: Callable[[Answer], Reply]
+    ) -> list[Reply | RequestError]:
+        """A bad picture fails alone. A fault of the service fails them all."""
+        turns = asyncio.Semaphore(_PICTURES_AT_ONCE)
+
+        async def run_one(data: bytes) -> Reply | RequestError:
+            async with turns:
+                try:
+                    return reply(await self.run(visit, data))
+                except RequestError as error:
+                    return error.with_traceback(None)
+
+        tasks: list[Awaitable[Reply | RequestError]] = [run_one(data) for data in pictures]
+        replies = await asyncio.gather(*tasks)
+        for each in replies:
+            if isinstance(each, NotReady | DeadlineExceeded):
+                raise each
+        return replies
+
+    async def _route(self, visit: Visit, data: bytes, max_side: int | None) -> Answer:
+        def window(size: Size) -> Window:
+            return fit_and_pad(size, max_side) if max_side else visit.served.input.window(size)
+
+        format = formats.identify(data)
+        header = jpeg.read_header(data) if format == "JPEG" else None
+        width, height = header[:2] if header else await asyncio.to_thread(read_size, data, format)
+        if width * height > self._max_megapixels * 1e6:
+            raise ImageTooLarge(
+                f"The picture is {width}x{height}, "
+                f"more than {self._max_megapixels:g} megapixels (max_megapixels)."
+            )
+
+        if header and visit.served.takes_jpeg and _suits_hardware(header, len(data)):
+            stored = (len(data), width, height, header.orientation)
+            job = await self._place(visit, data, stored, window(upright_size(*stored[1:])))
+            if answer := await self._submit(visit, job):
+                return answer
+
+        async with self._decoders.decoded(data, format, width * height) as (picture, decode_ns):
+            stored = (0, picture.width, picture.height, picture.orientation)
+            job = await self._place(visit, picture.bgr, stored, window(picture.full_size))
+            del picture  # it has left the budget
+        self._decoded.inc()
+        answer = await self._submit(visit, job, decode_ns)
+        assert answer, "pixels need no decoding"
+        return answer
+
+    async def _place(
+        self, visit: Visit, payload: bytes, stored: tuple[int, ...], window: Window
+    ) -> _Job:
+        classes = len(visit.served.labels)
+        shape = (classes,) if classes else (window.resized_height, window.resized_width, 3)
+        room = aligned(4 * classes or math.prod(shape))
+        offset = await self._arena.reserve(room + len(payload))
+        self._arena.memory[offset + room : offset + room + len(payload)] = payload
+        return _Job(offset, (offset + room, *stored, *window), shape)
+
+    async def _submit(self, visit: Visit, job: _Job, decode_ns: int = 0) -> Answer | None:
+        """None if the hardware decoder failed on the picture."""
+        served = visit.served
+        result: Result = await served.link.run(
+            served.id, visit.deadline_ns, job.offset, job.picture
+        )
+        try:
+            if result.verdict == Verdict.UNDECODABLE:
+                return None
+            if result.verdict != Verdict.DONE:
+                error, detail = _FAILURES[result.verdict]
+                raise error(detail)
+            kind = np.float32 if served.labels else np.uint8
+            output = np.ndarray(job.output_shape, kind, self._arena.memory, job.offset).copy()
+            return Answer(output, (result.queue_ns, result.decode_ns + decode_ns, *result[4:]))
+        finally:
+            self._arena.release(job.offset)
+
+
+def _suits_hardware(header: jpeg.JpegHeader, size: int) -> bool:
+    return (
+        header.plain
+        and header.width in _HARDWARE_SIDES
+        and header.height in _HARDWARE_SIDES
+        and header.width * header.height <= MAX_PIXELS
+        and size <= 3 * MAX_PIXELS
+    )

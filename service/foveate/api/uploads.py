@@ -1,0 +1,149 @@
+"""The three forms of an upload: the raw body, multipart, and base64 in JSON."""
+
+import base64
+import json
+from typing import NamedTuple
+
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+
+from foveate.api.admission import Visit
+from foveate.errors import CorruptImage, EmptyBody, MalformedBody, TooManyFiles, UnsupportedMedia
+from foveate.images import formats
+
+_MAX_OTHER_FIELDS = 64
+_FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+
+
+async def read_body(visit: Visit) -> bytes:
+    return b"".join([chunk async for chunk in visit.chunks()])
+
+
+async def read_picture(visit: Visit) -> bytes:
+    content_type = visit.request.headers.get("content-type", "")
+    if boundary := _boundary(content_type):
+        files = await _read_form(visit, boundary)
+        if len(files) > 1:
+            raise MalformedBody(f"The form holds {len(files)} files, and this route takes one.")
+        return files[0].data
+    body = await read_body(visit)
+    if "urlencoded" in content_type and formats.is_mangled(body):
+        raise CorruptImage(formats.MANGLED)
+    if not body or formats.is_image(body):
+        return body
+    if "json" in content_type.lower() or body[:64].lstrip().startswith(b"{"):
+        return _from_json(body)
+    return body
+
+
+async def read_files(visit: Visit) -> list[File]:
+    if not (boundary := _boundary(visit.request.headers.get("content-type", ""))):
+        raise UnsupportedMedia("This route takes multipart/form-data, as `curl -F` sends it.")
+    return await _read_form(visit, boundary)
+
+
+def decode_base64(text: str) -> bytes:
+    """Takes a data URI, line breaks, missing padding and the URL-safe alphabet."""
+    if text.startswith(("http://", "https://")):
+        raise UnsupportedMedia("This is a URL, and the service fetches nothing. Send the picture.")
+    if text[:5].lower() == "data:":
+        text = text.partition(",")[2]
+    try:
+        digits = text.encode("ascii").translate(_FROM_URL_SAFE, b" \t\r\n").rstrip(b"=")
+        return base64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
+    except ValueError as error:
+        raise MalformedBody(f"The image is not valid base64: {error}.") from None
+
+
+def _from_json(body: bytes) -> bytes:
+    try:
+        document = json.loads(body, strict=False)  # `base64` in a shell leaves raw line breaks
+    except (ValueError, RecursionError) as error:
+        raise MalformedBody(f"The body is not valid JSON: {error}.") from None
+    if not isinstance(document, dict) or not isinstance(document.get("image"), str):
+        raise MalformedBody('The JSON must look like {"image": "<base64 or data URI>"}.')
+    return decode_base64(document["image"])
+
+
+def _boundary(content_type: str) -> bytes | None:
+    if content_type[:10].lower() != "multipart/":
+        return None
+    return parse_options_header(content_type)[1].get(b"boundary")
+
+
+async def _read_form(visit: Visit, boundary: bytes) -> list[File]:
+    form = _Form(visit.settings.max_files)
+    try:
+        parser = form.parser(boundary)
+        async for chunk in visit.chunks():
+            parser.write(chunk)
+    except FormParserError as error:
+        raise MalformedBody(f"The multipart body is broken: {error}.") from None
+    if form.parts and not form.ended:
+        raise MalformedBody("The multipart body is cut off: it has no closing boundary.")
+    if not form.files:
+        raise EmptyBody("The form holds no file. With curl, write -F file=@photo.jpg.")
+    return form.files
+
+
+class _Form:
+    """Gathers a form's files as they stream in, with no temporary file."""
+
+    def __init__(self, max_files: int) -> None:
+        self.files: list[File] = []
+        self.parts = 0
+        self.ended = False
+        self._max_files = max_files
+        self._header = self._filename = b""
+        self._pieces: list[memoryview] = []
+
+    def parser(self, boundary: bytes) -> MultipartParser:
+        return MultipartParser(
+            boundary,
+            {
+                "on_part_begin": self._on_part_begin,
+                "on_header_field": self._on_header_piece,
+                "on_header_value": self._on_header_piece,
+                "on_header_end": self._on_header_end,
+                "on_part_data": self._on_data,
+                "on_part_end": self._on_part_end,
+                "on_end": self._on_end,
+            },
+        )
+
+    def _on_part_begin(self) -> None:
+        self.parts += 1
+        self._filename, self._pieces = b"", []
+        if self.parts > self._max_files + _MAX_OTHER_FIELDS:
+            raise MalformedBody(f"The form has more than {self.parts - 1} fields.")
+
+    def _on_header_piece(self, data: bytes, start: int, end: int) -> None:
+        self._header += data[start:end]
+
+    def _on_header_end(self) -> None:
+        header, self._header = self._header, b""
+        if header.lower().startswith(b"content-disposition"):
+            self._filename = parse_options_header(header)[1].get(b"filename", b"")
+            if self._filename:
+                self._check_count()
+
+    def _on_data(self, data: bytes, start: int, end: int) -> None:
+        self._pieces.append(memoryview(data)[start:end])
+
+    def _on_part_end(self) -> None:
+        data = b"".join(self._pieces)
+        if self._filename or formats.is_image(data):
+            self._check_count()
+            self.files.append(File(self._filename.decode(errors="replace"), data))
+
+    def _on_end(self) -> None:
+        self.ended = True
+
+    def _check_count(self) -> None:
+        if len(self.files) == self._max_files:
+            raise TooManyFiles(f"The form holds more than {self._max_files} files (max_files).")

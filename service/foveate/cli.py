@@ -1,0 +1,42 @@
+"""The `foveate` command."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from foveate import __version__, logs
+from foveate.errors import SetupError, explain
+
+_COMMANDS = ("serve", "classify", "stylize", "add", "list", "remove", "doctor")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="foveate", description="Pictures to labels, fast.")
+    parser.add_argument("--version", action="version", version=f"foveate {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMANDS:
+        module = importlib.import_module(f"foveate.commands.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    logs.configure("plain")
+    try:
+        return int(arguments.run(arguments))
+    except SetupError as error:
+        message = str(error)
+    except ValidationError as error:
+        message = explain(error.errors())
+    except BrokenPipeError:  # as when piped into `head`
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    print(f"foveate: {logs.printable(message)}", file=sys.stderr)
+    return 2

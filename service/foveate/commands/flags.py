@@ -1,0 +1,29 @@
+"""Settings as flags."""
+
+import argparse
+from collections.abc import Iterable
+from typing import Any
+
+from foveate.settings import Settings
+
+
+def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
+    for name in names:
+        field = Settings.model_fields[name]
+        default = field.default
+        shown = ",".join(map(str, default)) if isinstance(default, list) else default
+        help = f"{field.description} [FOVEATE_{name.upper()}{f'={shown}' if shown else ''}]"
+        form: dict[str, Any] = {"metavar": name.rpartition("_")[2].upper()}
+        if field.annotation is bool:
+            form = {"action": argparse.BooleanOptionalAction}
+        parser.add_argument(f"--{name.replace('_', '-')}", help=help.replace("%", "%%"), **form)
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = vars(arguments)
+    return {name: given[name] for name in Settings.model_fields if given.get(name) is not None}
+
+
+def read_settings(arguments: argparse.Namespace) -> Settings:
+    """A flag wins over its variable."""
+    return Settings(**given_settings(arguments))

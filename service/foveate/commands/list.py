@@ -1,0 +1,33 @@
+"""List the models in the models folder, and those that can be added by name."""
+
+import argparse
+
+from foveate.commands import flags
+from foveate.errors import ModelError
+from foveate.logs import printable
+from foveate.repository.store import CATALOGUE, Store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_settings(parser, ["models"])
+
+
+def run(arguments: argparse.Namespace) -> int:
+    store = Store(flags.read_settings(arguments).models)
+    names = store.names()
+    print(f"In {store.folder}:{'' if names else ' nothing'}")
+    for name in names:
+        print(printable(f"  {name:<{max(map(len, names))}}  {_describe(store, name)}"))
+    if more := [name for name in CATALOGUE.names() if name not in names]:
+        print(f"For `foveate add`: {', '.join(more)}")
+    return 0
+
+
+def _describe(store: Store, name: str) -> str:
+    try:
+        model = store.open(name)
+    except ModelError as error:
+        return f"broken    {error}"
+    size = model.manifest.input.size
+    shape = f"{size[0]}x{size[1]}, {len(model.labels)} classes" if size else "any size"
+    return f"{model.manifest.task:<8}  {shape}, {model.graph.stat().st_size / 1e6:.0f} MB"

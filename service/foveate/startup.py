@@ -1,0 +1,73 @@
+"""What is settled before any process starts: the port, the first models and the defaults."""
+
+import logging
+import socket
+from contextlib import suppress
+
+from foveate.channel.rendezvous import Rendezvous
+from foveate.errors import SetupError
+from foveate.repository.store import Store
+from foveate.settings import DEFAULT_MODELS, Settings, cpu_quota
+
+DEFAULT_CLASSIFIER, DEFAULT_STYLE = "resnet50", "mosaic"
+_BACKLOG = 4096
+_FRONT_ENDS_PER_GPU = 10
+
+log = logging.getLogger(__name__)
+
+
+def count_front_ends(devices: list[str]) -> int:
+    """A GPU needs many to feed it. On a CPU, the model needs the cores more."""
+    if devices[0].startswith("cpu"):
+        return max(1, cpu_quota() // 8)
+    return max(1, min(cpu_quota() * 5 // 8, _FRONT_ENDS_PER_GPU * len(devices)))
+
+
+def listen(host: str, port: int, count: int) -> list[socket.socket]:
+    """A socket for each front end: the kernel then spreads connections evenly over them."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        # Without SO_REUSEPORT first, or we would quietly share another foveate's port.
+        with socket.create_server((host, port), family=family) as probe:
+            port = probe.getsockname()[1]
+        return [
+            socket.create_server((host, port), family=family, backlog=_BACKLOG, reuse_port=True)
+            for _ in range(count)
+        ]
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise SetupError(
+            f"Can't listen on {host}:{port}: {cause}. See --host and --port."
+        ) from None
+
+
+def prepare_models(settings: Settings) -> str:
+    """Pulls what a first start needs, and returns the default classifier's name."""
+    store = Store(settings.models)
+    if not store.names_for("classify") and DEFAULT_CLASSIFIER not in store.names():
+        _pull(store, DEFAULT_CLASSIFIER)
+        if settings.models == DEFAULT_MODELS and not store.names_for("stylize"):
+            try:
+                _pull(store, DEFAULT_STYLE)
+            except SetupError as error:
+                log.warning("Starting without a style. %s", error)
+    names = store.names()
+    if settings.default_model is None:
+        return DEFAULT_CLASSIFIER if DEFAULT_CLASSIFIER in names else store.names_for("classify")[0]
+    if settings.default_model not in names or store.task_of(settings.default_model) == "stylize":
+        known = ", ".join(store.names_for("classify"))
+        raise SetupError(f"{settings.default_model!r} is not among the classifiers: {known}")
+    return settings.default_model
+
+
+def want_all(settings: Settings, rendezvous: Rendezvous) -> None:
+    for name in Store(settings.models).names():
+        rendezvous.want(name)
+
+
+def _pull(store: Store, name: str) -> None:
+    from foveate.repository import importing  # slow to import, and rarely needed
+
+    log.info("Pulling %s into %s", name, store.folder)
+    with suppress(FileExistsError):  # another server was quicker
+        importing.add(store, name, name, importing.Choices())

@@ -1,0 +1,67 @@
+import json
+
+from tests.support.pictures import JPEG
+from tests.support.server import problem, status_of
+
+
+def test_keys_guard_all_but_health_metrics_docs_and_the_page(start):
+    server = start(env={"FOVEATE_API_KEYS": "first-key, second-key"}, access_log=True)
+    for path in (
+        "/healthz",
+        "/readyz",
+        "/metrics",
+        "/docs",
+        "/openapi.json",
+        "/",
+        "/v2/health/live",
+    ):
+        assert server.http.get(path).status_code == 200
+    for path in ("/models", "/v2", "/v2/models/quadrants", "/nope"):
+        assert problem(server.http.get(path)) == (401, "unauthorized")
+    assert status_of(server.begin(b"", length=10**6)) == 401  # with no body sent
+
+    def status(authorization):
+        headers = {"Authorization": authorization}
+        return server.http.post("/classify", content=JPEG, headers=headers).status_code
+
+    assert [status(f"Bearer {key}") for key in ("first-key", "second-key")] == [200, 200]
+    assert [status(wrong) for wrong in ("Bearer first-ke", "Basic first-key", "Bearer")] == [
+        401
+    ] * 3
+    assert "first-ke" not in server.log
+
+
+def test_json_logs_carry_the_request_id(start):
+    server = start(log_format="json")
+    reply = server.http.post("/classify", content=b"%PDF secret", headers={"X-Request-ID": "a-1"})
+    assert reply.headers["x-request-id"] == "a-1"
+    entries = [json.loads(line) for line in server.log.splitlines()]
+    (entry,) = (entry for entry in entries if entry.get("request_id") == "a-1")
+    assert "415" in entry["message"]
+    assert "secret" not in server.log
+
+
+def test_an_odd_request_id_is_replaced(server):
+    replies = [server.http.get("/healthz", headers={"X-Request-ID": "<b> x"}) for _ in range(2)]
+    first, second = (reply.headers["x-request-id"] for reply in replies)
+    assert first != second
+    assert "<" not in first
+
+
+def test_a_client_cannot_forge_a_log_line(server):
+    server.classify(JPEG, model="x\n2020-01-01 ERROR forged\x1b[31m")
+    assert "forged" in server.log
+    assert "\n2020-01-01" not in server.log
+    assert "\x1b" not in server.log
+
+
+def test_cors_origins(start):
+    server = start(cors_origins="https://app.example", api_keys="first-key")
+
+    def allowed(origin):
+        headers = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        reply = server.http.options("/classify", headers=headers)
+        return reply.headers.get("access-control-allow-origin")
+
+    assert allowed("https://app.example") == "https://app.example"
+    assert allowed("https://other.example") is None

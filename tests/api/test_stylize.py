@@ -1,0 +1,101 @@
+import io
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from PIL import Image, ImageCms
+
+from foveate.backends.selfcheck import psnr
+from tests.support import models
+from tests.support.pictures import DATA, JPEG, card, encoded, needs_data, texture, turned
+from tests.support.server import problem, status_of
+
+
+def stylize(server, data, **query):
+    reply = server.http.post("/stylize", content=data, params=query)
+    assert reply.status_code == 200, reply.text
+    image = Image.open(io.BytesIO(reply.content))
+    assert reply.headers["content-type"] == image.get_format_mimetype()
+    return image
+
+
+def reference(model, image):
+    """The graph as it was exported, with only its declared size lifted."""
+    for value in (model.graph.input[0], model.graph.output[0]):
+        for dim in value.type.tensor_type.shape.dim[2:]:
+            dim.dim_param = "free"
+    pads = [(0, max(8 - side, -side % 4)) for side in image.size[::-1]]
+    planes = np.pad(np.float32(image), [*pads, (0, 0)], "edge").transpose(2, 0, 1)[None]
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    (output,) = session.run(None, {model.graph.input[0].name: planes})
+    return output[0].transpose(1, 2, 0)[: image.height, : image.width].clip(0, 255)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 50), (101, 67), (640, 480)])
+def test_any_size_matches_onnx_runtime(server, size):
+    image = Image.fromarray(texture(*size))
+    styled = stylize(server, encoded(image, "PNG"), format="png")
+    assert styled.size == size
+    assert psnr(np.asarray(styled), reference(models.style_net(), image)) > 40
+
+
+@pytest.mark.parametrize("format", ["jpeg", "png", "webp"])
+def test_the_result_is_upright_and_keeps_its_profile(server, format):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    upload = Image.open(io.BytesIO(turned(card(), 6)))
+    data = encoded(upload, exif=upload.info["exif"], icc_profile=profile)
+    styled = stylize(server, data, format=format)
+    assert (styled.format, styled.info["icc_profile"]) == (format.upper(), profile)
+    assert 0x0112 not in styled.getexif()
+    assert psnr(np.asarray(styled), reference(models.style_net(), card())) > 22
+
+
+def test_a_profile_that_is_not_rgb_is_dropped(server):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes()
+    assert "icc_profile" not in stylize(server, encoded(card(), icc_profile=profile)).info
+
+
+def test_max_side_only_scales_down(server):
+    assert stylize(server, JPEG, max_side=99).size == (99, 66)
+    assert stylize(server, JPEG, max_side=2048).size == (192, 128)
+    assert stylize(server, encoded(card((20000, 50)))).size == (2048, 5)
+    reply = server.http.post("/stylize?max_side=2049", content=JPEG)
+    assert problem(reply) == (422, "bad_parameter")
+
+
+def test_a_stream_of_styles_does_not_starve_labels(start, models_folder):
+    server = start(models=models_folder)
+    worker = server.pause_worker()
+    styles = [server.begin(encoded(card((1024, 1024))), path="/stylize") for _ in range(24)]
+    server.wait_for_queue(24)
+    label = server.begin(JPEG)
+    server.wait_for_queue(25)
+    worker.resume()
+
+    def queued_ms(connection):
+        with connection:
+            head = connection.recv(1000).decode("latin-1")
+        return float(head.partition("queue;dur=")[2].partition(",")[0])
+
+    assert queued_ms(label) < max(map(queued_ms, styles[1:]))
+    assert status_of(styles[0]) == 200
+
+
+@needs_data
+def test_mosaic_matches_onnx_runtime(start, tmp_path):
+    mosaic = onnx.load(DATA / "style/mosaic.onnx")
+    models.store(tmp_path / "mosaic", mosaic, models.style_manifest())
+    models.store(tmp_path / "quadrants", models.quadrants(), models.classifier_manifest())
+    server = start(models=tmp_path)
+    photo = Image.open(DATA / "formats/exif/Landscape_1.jpg")
+    for size in [(101, 67), (600, 400)]:
+        styled = stylize(server, encoded(photo.resize(size), "PNG"), format="png")
+        print(
+            "PSNR",
+            size,
+            decibels := psnr(np.asarray(styled), reference(mosaic, photo.resize(size))),
+        )
+        assert decibels > 40
+    assert stylize(server, encoded(photo.resize((1, 1)))).size == (1, 1)
+    assert "precision" not in server.models()["mosaic"]["fallbacks"]

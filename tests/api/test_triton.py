@@ -1,0 +1,111 @@
+"""The Open Inference Protocol, through Triton's own client."""
+
+import base64
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests.support import models
+from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded, numbered
+from tests.support.server import problem
+
+triton = pytest.importorskip("tritonclient.http")
+PICTURES = [encoded(card(corners=numbered(n)), kind) for n, kind in enumerate(["JPEG", "PNG"])]
+
+
+def connect(server):
+    return triton.InferenceServerClient(f"127.0.0.1:{server.port}")
+
+
+def infer(client, pictures, binary=True, outputs=None, **options):
+    if not binary:
+        pictures = [base64.b64encode(picture) for picture in pictures]
+    image = triton.InferInput("image", [len(pictures)], "BYTES")
+    image.set_data_from_numpy(np.array(pictures, object), binary_data=binary)
+    return client.infer("quadrants", [image], outputs=outputs, **options)
+
+
+def test_health_and_metadata(server):
+    client = connect(server)
+    assert client.is_server_live() and client.is_server_ready()
+    assert client.is_model_ready("quadrants") and client.is_model_ready("quadrants", "1")
+    assert not client.is_model_ready("nope")
+    assert "classification" in client.get_server_metadata()["extensions"]
+    assert client.get_model_metadata("quadrants")["outputs"][0]["shape"] == [-1, 13]
+    assert client.get_model_config("quadrants")["input"][0]["data_type"] == "TYPE_STRING"
+
+
+@pytest.mark.parametrize("binary_in", [True, False])
+@pytest.mark.parametrize("binary_out", [True, False, None])
+def test_scores(server, binary_in, binary_out):
+    outputs = None if binary_out is None else [triton.InferRequestedOutput("scores", binary_out)]
+    result = infer(connect(server), PICTURES, binary_in, outputs, request_id="7")
+    assert result.get_response()["id"] == "7"
+    assert result.as_numpy("scores").shape == (2, 13)
+    for number, scores in enumerate(result.as_numpy("scores")):
+        assert_close(models.colours(scores), numbered(number))
+
+
+def test_classification(server):
+    outputs = [triton.InferRequestedOutput("scores", class_count=3)]
+    classes = infer(connect(server), [JPEG], outputs=outputs).as_numpy("scores")
+    best = server.classify(JPEG).json()["predictions"][0]
+    score, index, label = classes[0, 0].decode().split(":")
+    assert classes.shape == (1, 3)
+    assert (int(index), label) == (best["index"], best["label"])
+    assert float(score) == pytest.approx(best["score"], abs=1e-3)
+
+
+def test_errors_reach_the_client_in_words(server):
+    with pytest.raises(triton.InferenceServerException, match=r"image\[1\]: This is a PDF"):
+        infer(connect(server), [JPEG, b"%PDF"])
+    tensor = {"name": "image", "datatype": "BYTES", "shape": [2], "data": ["AAAA"]}
+    reply = server.http.post("/v2/models/quadrants/infer", json={"inputs": [tensor]})
+    assert problem(reply) == (400, "malformed_body")
+    assert "shape is [2]" in reply.json()["error"]
+
+
+def test_load_and_unload_are_off_unless_enabled(server):
+    for action in ("load", "unload"):
+        reply = server.http.post(f"/v2/repository/models/tint/{action}")
+        assert problem(reply) == (403, "forbidden")
+
+
+def test_models_change_with_no_restart_and_no_failed_request(start, classifier_folder, tmp_path):
+    folder = shutil.copytree(classifier_folder, tmp_path / "models")
+    server = start(models=folder, model_control=True, workers=2)
+    client, done = connect(server), threading.Event()
+
+    def keep_asking():
+        while not done.is_set():
+            assert_close(models.seen(server, JPEG), CORNERS)
+
+    def states():
+        return {entry["name"]: entry["state"] for entry in client.get_model_repository_index()}
+
+    with ThreadPoolExecutor() as pool:
+        traffic = [pool.submit(keep_asking) for _ in range(2)]
+        try:
+            shutil.copytree(folder / "quadrants", folder / "second")
+            assert states() == {"quadrants": "READY", "second": "UNAVAILABLE"}
+            client.load_model("second")
+            assert client.is_model_ready("second")
+            client.load_model("quadrants")  # again, under traffic
+            client.unload_model("second")
+            assert states() == {"quadrants": "READY", "second": "UNAVAILABLE"}
+
+            (folder / "quadrants/model.onnx").write_text("broken")
+            with pytest.raises(triton.InferenceServerException, match="ONNX"):
+                client.load_model("quadrants")
+            with pytest.raises(triton.InferenceServerException, match="only a name"):
+                client.load_model("second", config="{}")
+            for name in ("%2e%2e", "..%2fmodels%2fsecond", "nope"):
+                assert server.http.post(f"/v2/repository/models/{name}/load").status_code == 404
+        finally:
+            done.set()
+    for asker in traffic:
+        asker.result()
+    assert server.metric("foveate_worker_restarts_total") == 0

@@ -1,0 +1,72 @@
+"""The servers here run with `--device auto`, so on a GPU host the same tests cover the GPU."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from foveate.backends.devices import gpu_present
+from foveate.repository import importing
+from foveate.repository.store import Store
+from tests.support import models
+from tests.support.server import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def engine_cache(tmp_path_factory):
+    """One for the whole run, parallel workers included."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FOVEATE_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def on_gpu():
+    return gpu_present()
+
+
+@pytest.fixture(scope="session")
+def classifier_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    models.store(folder / "quadrants", models.quadrants(), models.classifier_manifest())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def models_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    models.store(folder / "quadrants", models.quadrants(), models.classifier_manifest())
+    models.store(folder / "tint", models.style_net(), models.style_manifest())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def resnet_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    importing.add(Store(folder), "resnet50", "resnet50", importing.Choices())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server(models_folder):
+    """Shared, so a test must leave it as it was."""
+    with Server(models=models_folder, workers=2) as running:
+        yield running.wait_until_ready()
+
+
+@pytest.fixture
+def start(classifier_folder):
+    """Starts servers for one test."""
+    with ExitStack() as stack:
+
+        def start(ready=True, **settings):
+            running = stack.enter_context(Server(**{"models": classifier_folder} | settings))
+            return running.wait_until_ready() if ready else running
+
+        yield start

@@ -1,0 +1,67 @@
+"""ResNet-50 from end to end, against Pillow and PyTorch."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.pictures import DATA, JPEG, needs_data, reference_photos
+from tests.support.server import Server
+
+RETRIEVER = 207
+
+
+@pytest.fixture(scope="module")
+def resnet(resnet_folder):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": "/nonexistent"}
+    with Server(models=resnet_folder, workers=2, request_timeout=200, env=offline) as server:
+        yield server.wait_until_ready()
+
+
+def top(server, path):
+    reply = server.classify(path.read_bytes())
+    assert reply.status_code == 200, f"{path.name}: {reply.text}"
+    return reply.json()["predictions"][0]["index"]
+
+
+def agreement(server, in_flight):
+    photos = reference_photos()
+    paths = list(photos) * (2 if in_flight > len(photos) else 1)
+    answers = ThreadPoolExecutor(in_flight).map(lambda path: top(server, path), paths)
+    wrong = {path for path, answer in zip(paths, answers, strict=True) if answer != photos[path]}
+    print("Agreement:", len(photos) - len(wrong), "with", in_flight, "in flight")
+    return len(photos) - len(wrong)
+
+
+@needs_data
+@pytest.mark.parametrize("in_flight", [1, 256])
+def test_top_1_equals_the_reference(resnet, on_gpu, in_flight):
+    assert agreement(resnet, in_flight) >= (197 if on_gpu else 199)
+    assert resnet.models()["resnet50"]["precision"] == ("fp16" if on_gpu else "fp32")
+
+
+@needs_data
+def test_top_1_on_a_gpu_with_cpu_decoding(start, resnet_folder, on_gpu):
+    if not on_gpu:
+        pytest.skip("needs a GPU")
+    server = start(models=resnet_folder, decoder="cpu", workers=2)
+    assert agreement(server, 256) >= 197
+    assert server.metric("foveate_images_decoded_total", decoder="cpu") == 400
+
+
+@needs_data
+def test_every_coding_of_the_retriever(resnet):
+    assert {top(resnet, path) for path in DATA.glob("formats/derived/*")} == {RETRIEVER}
+
+
+@needs_data
+def test_every_orientation_of_one_scene(resnet):
+    assert len({top(resnet, path) for path in DATA.glob("formats/exif/*.jpg")}) == 1
+
+
+def test_two_servers_start_at_once_on_one_empty_folder(start, tmp_path):
+    servers = [start(ready=False, models=tmp_path) for _ in range(2)]
+    answers = [server.wait_until_ready().classify(JPEG).json() for server in servers]
+    assert answers[0]["predictions"][0]["label"] == answers[1]["predictions"][0]["label"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".lock", "resnet50"]
+    shutil.rmtree(tmp_path / "resnet50")
