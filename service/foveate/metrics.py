@@ -18,7 +18,8 @@ class Metrics:
         self._folder = str(folder)
         # The client picks its storage when first imported, which is before there is a folder.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = self._folder
-        values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]
+        pid = os.getpid()  # or each update makes that system call; none of our processes forks
+        values.ValueClass = values.MultiProcessValue(lambda: pid)  # type: ignore[no-untyped-call]
         seconds = [round(bound, 5) for bound in _SECONDS]
 
         def gauge(name: str, text: str, *labels: str) -> Gauge:

@@ -29,8 +29,9 @@ def recreated(epsilon, slope):
     from foveate.backends.cuda import plugin
     from foveate.backends.cuda.tensorrt import trt
 
-    fields = plugin.InstanceNormPlugin(epsilon, slope).clone().get_fields_to_serialize
-    runtime = plugin.register().create_plugin("n", fields(), trt.TensorRTPhase.RUNTIME)
+    built = plugin.InstanceNormPlugin(epsilon, slope).clone()
+    fields = built.get_fields_to_serialize()
+    runtime = plugin.register().create_plugin("n", fields, trt.TensorRTPhase.RUNTIME)
     return runtime.attach_to_context(None)
 
 
@@ -56,7 +57,8 @@ def enqueue(cupy, plugin, x, scale, bias, channels_last=False):
         [desc.desc], [desc.desc], addresses, [output.data.ptr], workspace.data.ptr, stream.ptr
     )
     stream.synchronize()
-    assert np.isfinite(y := output.get()).all()
+    y = output.get()
+    assert np.isfinite(y).all()
     return y[..., :channels].transpose(0, 3, 1, 2) if channels_last else y
 
 

@@ -4,8 +4,9 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from PIL import Image, ImageOps
 
-from tests.support.pictures import DATA, JPEG, needs_data, reference_photos
+from tests.support.pictures import DATA, JPEG, encoded, needs_data, reference_photos
 from tests.support.server import Server
 
 RETRIEVER = 207
@@ -55,8 +56,15 @@ def test_every_coding_of_the_retriever(resnet):
 
 
 @needs_data
-def test_every_orientation_of_one_scene(resnet):
-    assert len({top(resnet, path) for path in DATA.glob("formats/exif/*.jpg")}) == 1
+def test_a_turned_photo_scores_as_its_upright_pixels_do(resnet):
+    for path in DATA.glob("formats/exif/*.jpg"):
+        upright = encoded(ImageOps.exif_transpose(Image.open(path)), "BMP")
+        got, expected = (
+            {each["index"]: each["score"] for each in resnet.classify(data).json()["predictions"]}
+            for data in (path.read_bytes(), upright)
+        )
+        best = next(iter(expected))
+        assert got[best] == pytest.approx(expected[best], abs=0.05)
 
 
 def test_two_servers_start_at_once_on_one_empty_folder(start, tmp_path):

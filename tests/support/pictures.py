@@ -18,13 +18,8 @@ needs_data = pytest.mark.skipif(not DATA.exists(), reason="the test data is not 
 CORNERS = np.array([(220, 40, 30), (30, 200, 60), (40, 60, 210), (230, 220, 50)])
 
 # What a camera stores so that each EXIF orientation shows the picture upright.
-_UNDO = dict(
-    zip(
-        range(2, 9),
-        "FLIP_LEFT_RIGHT ROTATE_180 FLIP_TOP_BOTTOM TRANSPOSE ROTATE_90 TRANSVERSE ROTATE_270".split(),
-        strict=True,
-    )
-)
+_UNDO = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+_UNDO |= {6: "ROTATE_90", 7: "TRANSVERSE", 8: "ROTATE_270"}
 
 
 def card(size=(192, 128), corners=CORNERS):

@@ -37,7 +37,8 @@ class Server:
     def __init__(self, env=None, **settings):
         flags = []
         for name, value in ({"port": 0, "workers": 1} | settings).items():
-            flags += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+            if value is not None:
+                flags += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
         self._scratch = tempfile.TemporaryDirectory()
         self._log = Path(self._scratch.name) / "log"
         environment = os.environ | {"TMPDIR": self._scratch.name} | (env or {})
@@ -50,13 +51,14 @@ class Server:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         self.http.close()
         self.process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(10)
         self.process.kill()
-        print(self.log)  # pytest shows it beside a failure
+        if failure or "PYTEST_CURRENT_TEST" in os.environ:
+            print(self.log)  # pytest shows it beside a failed test
         self._scratch.cleanup()
 
     @property

@@ -77,14 +77,14 @@ def _boundary(content_type: str) -> bytes | None:
 
 
 async def _read_form(visit: Visit, boundary: bytes) -> list[File]:
-    form = _Form(visit.settings.max_files)
+    form, received = _Form(visit.settings.max_files), 0
     try:
         parser = form.parser(boundary)
         async for chunk in visit.chunks():
-            parser.write(chunk)
+            received += parser.write(chunk)
     except FormParserError as error:
         raise MalformedBody(f"The multipart body is broken: {error}.") from None
-    if form.parts and not form.ended:
+    if received and not form.ended:
         raise MalformedBody("The multipart body is cut off: it has no closing boundary.")
     if not form.files:
         raise EmptyBody("The form holds no file. With curl, write -F file=@photo.jpg.")

@@ -64,7 +64,7 @@ def check_sense(outputs: Sequence[np.ndarray], labels: Sequence[str]) -> None:
         raise ModelError("The model's output is not finite")
     if labels and outputs[0].shape != (len(labels),):
         raise ModelError(f"There are {len(labels)} labels for {outputs[0].size} classes")
-    if np.array_equal(*outputs):
+    if np.array_equal(outputs[0], outputs[1]):
         raise ModelError("The model gives the same output for different pictures")
 
 

@@ -11,8 +11,9 @@ from typing import cast
 from foveate.channel import messages
 from foveate.channel.arena import Arena
 from foveate.channel.messages import FRAME, JOB_STRUCT, Result, Verdict, WorkerStatus
+from foveate.images.records import PICTURE
 
-_NO_PICTURE = (0,) * len(messages.PICTURE)
+_NO_PICTURE = (0,) * (PICTURE.itemsize // 8)
 
 
 class Link(asyncio.Protocol):
@@ -51,7 +52,8 @@ class Link(asyncio.Protocol):
         ticket = next(self._tickets)
         if self._transport is None or self._transport.is_closing():
             return Result(ticket, Verdict.WORKER_LOST)
-        future = self._waiting[ticket] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting[ticket] = future
         now = time.monotonic_ns()
         self._transport.write(JOB_STRUCT.pack(ticket, model, 0, now, deadline, offset, *picture))
         try:

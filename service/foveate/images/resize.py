@@ -24,6 +24,7 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
 
 def resample(pixels: Pixels, window: Window, filter: Filter) -> Pixels:
     """The window's pixels. Those outside it are never computed."""
+    result: Pixels
     width = min(window.width, window.resized_width - window.left)
     height = min(window.height, window.resized_height - window.top)
     if filter == "nearest":

@@ -41,8 +41,8 @@ def serve(orders: Orders) -> None:
         except Exception as error:
             failures.put(error)
 
-    for part in (*lanes, loader):
-        threading.Thread(target=guarded, args=[part.serve], daemon=True).start()
+    for work in (*(lane.serve for lane in lanes), loader.serve):
+        threading.Thread(target=guarded, args=[work], daemon=True).start()
 
     summary = f"device {backend.device}, runtime {backend.runtime}, decoder {backend.decoder}"
     while True:

@@ -29,7 +29,7 @@ class _Workspace:
     def __init__(self, priority: int) -> None:
         self.lock = threading.Lock()
         self.stream = cupy.cuda.Stream(non_blocking=True, priority=priority)
-        self.input, self.output, self.scratch = Buffer(), Buffer(), Buffer()
+        self.input, self.output, self.scratch = Buffer(), Buffer(), Buffer(256)
 
 
 class CudaModel:

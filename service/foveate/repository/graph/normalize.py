@@ -5,6 +5,8 @@ from a classifier, or a picture of the input's size from a style net. A graph al
 left as it is.
 """
 
+from typing import Any
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, shape_inference, version_converter
@@ -71,9 +73,9 @@ def _channels_last(shape: list[int | None]) -> bool:
 def _take_float_planes(graph: onnx.GraphProto) -> None:
     image = graph.input[0]
 
-    def prepend(op: str, **attributes: int | list[int]) -> None:
+    def prepend(op: str, **attributes: Any) -> None:
         name = f"{image.name}/before_{op}"
-        graph.node.insert(0, helper.make_node(op, [name], [image.name], name, None, **attributes))
+        graph.node.insert(0, helper.make_node(op, [name], [image.name], name, **attributes))
         image.name = name
 
     if (kind := image.type.tensor_type.elem_type) != TensorProto.FLOAT:
@@ -84,10 +86,10 @@ def _take_float_planes(graph: onnx.GraphProto) -> None:
         editing.set_shape(image, [shape[0], 3, shape[1], shape[2]])
 
 
-def _append(graph: onnx.GraphProto, op: str, **attributes: int) -> None:
+def _append(graph: onnx.GraphProto, op: str, **attributes: Any) -> None:
     output = graph.output[0]
     name = f"{output.name}/{op}"
-    graph.node.append(helper.make_node(op, [output.name], [name], name, None, **attributes))
+    graph.node.append(helper.make_node(op, [output.name], [name], name, **attributes))
     output.name = name
 
 

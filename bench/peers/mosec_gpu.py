@@ -1,0 +1,33 @@
+"""mosec, with torchvision's batched GPU decode in each inference worker."""
+
+import os
+
+from mosec import Server, Worker
+
+WORKERS, BATCH = int(os.environ["PEER_WORKERS"]), int(os.environ["PEER_BATCH"])
+
+
+class Classify(Worker):
+    def __init__(self):
+        from bench.peers.network import Network
+
+        self._network = Network(BATCH)
+
+    def deserialize(self, data):
+        return data
+
+    def forward(self, uploads):
+        import torch
+        from torchvision.io import decode_jpeg
+
+        from bench.peers.network import DEVICE, crop_on_device
+
+        encoded = [torch.frombuffer(bytearray(data), dtype=torch.uint8) for data in uploads]
+        pictures = decode_jpeg(encoded, "RGB", DEVICE)
+        return self._network.classify(torch.cat([crop_on_device(planes) for planes in pictures]))
+
+
+if __name__ == "__main__":
+    server = Server()
+    server.append_worker(Classify, num=WORKERS, max_batch_size=BATCH, max_wait_time=1)
+    server.run()

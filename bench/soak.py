@@ -1,0 +1,122 @@
+"""Good and bad pictures, clients that leave and workers that die. Exits 1 if anything suffers."""
+
+import argparse
+import asyncio
+import json
+import random
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import aiohttp
+import uvloop
+
+from bench import pictures, usage
+from bench.service import serve
+from foveate.backends.devices import gpu_present
+
+_LIFE_SECONDS = 20
+_HANGING_SECONDS = 35  # past the service's own deadline
+_SCORE_TOLERANCE = 0.05  # engines of different batch sizes round differently
+_MAX_GROWTH = 0.05
+
+
+class Soak:
+    def __init__(self, server):
+        self.tally = Counter()
+        self.faults = []
+        self.memory = []
+        self._server = server
+        self._random = random.Random(0)
+        files = [path.read_bytes() for path in pictures.with_slow_ones(every=10)]
+        # Asked one at a time, so these can't be crossed.
+        self._good = [(data, server.classify(data).json()["predictions"][0]) for data in files]
+        self._bad = [(b"", 400), (b"%PDF-1.7", 415), (b'{"image": 5}', 400)]
+        self._bad += [(data[: len(data) // 2], 400) for data in files[:11]]
+
+    async def run(self, seconds, clients):
+        timeout = aiohttp.ClientTimeout(_HANGING_SECONDS)
+        connector = aiohttp.TCPConnector(limit=0)
+        async with aiohttp.ClientSession(
+            self._server.url, timeout=timeout, connector=connector
+        ) as self._http:
+            end = time.monotonic() + seconds
+            killer = asyncio.create_task(self._kill_workers())
+            await asyncio.gather(*(self._client(end) for _ in range(clients)))
+            killer.cancel()
+
+    async def _client(self, end):
+        actions = (self._ask_good, self._ask_bad, self._leave)
+        while time.monotonic() < end:
+            (action,) = self._random.choices(actions, (8, 1, 1))
+            try:
+                self.tally[await action()] += 1
+            except (TimeoutError, aiohttp.ClientError) as error:
+                self.faults.append(f"No answer: {error!r}")
+
+    async def _post(self, data, status):
+        """None if the worker is being replaced."""
+        async with self._http.post("/classify", data=data) as reply:
+            answer = await reply.json(content_type=None)
+        if reply.status == status:
+            return answer
+        if answer.get("code") != "not_ready":
+            self.faults.append(f"{reply.status} in place of {status}: {answer}")
+        return await asyncio.sleep(0.1)
+
+    async def _ask_good(self):
+        data, expected = self._random.choice(self._good)
+        if not (answer := await self._post(data, 200)):
+            return "not ready"
+        scores = {each["index"]: each["score"] for each in answer["predictions"]}
+        if abs(scores.get(expected["index"], -1) - expected["score"]) > _SCORE_TOLERANCE:
+            self.faults.append(f"{answer} in place of {expected}")
+        return "labelled"
+
+    async def _ask_bad(self):
+        return "refused" if await self._post(*self._random.choice(self._bad)) else "not ready"
+
+    async def _leave(self):
+        data, _ = self._random.choice(self._good)
+        sent = data[: self._random.choice([len(data) // 2, len(data)])]
+        with await asyncio.to_thread(self._server.begin, sent, len(data)):
+            await asyncio.sleep(self._random.choice([0, 0.005, 0.1]))
+        return "left"
+
+    async def _kill_workers(self):
+        while True:
+            await asyncio.sleep(_LIFE_SECONDS)
+            self.memory.append(await asyncio.to_thread(usage.memory, self._server))
+            self._server.worker.kill()
+            await asyncio.sleep(0.5)
+            while not (await self._http.get("/readyz")).ok:
+                await asyncio.sleep(0.1)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", type=Path, required=True, help="a folder with resnet50")
+    parser.add_argument("--seconds", type=int, default=600)
+    arguments = parser.parse_args()
+    with serve(arguments.models) as server:
+        soak = Soak(server.wait_until_ready())
+        uvloop.run(soak.run(arguments.seconds, clients=128 if gpu_present() else 12))
+        server.wait_for_queue(0)
+        restarts = server.metric("foveate_worker_restarts_total")
+
+    warm = soak.memory[len(soak.memory) // 3 :]  # each is taken just before a kill
+    spreads = {}
+    for kind in warm[0]:
+        readings = [reading[kind] for reading in warm]
+        spreads[kind] = round(max(readings) / min(readings) - 1, 4)
+    if len(warm) < 2 or max(spreads.values()) > _MAX_GROWTH:
+        soak.faults.append("Memory is not flat, or the run is too short to tell")
+    report = {"restarts": restarts, "memory": soak.memory, "spread": spreads}
+    print(json.dumps(dict(soak.tally) | report))
+    print(f"{len(soak.faults)} faults", *soak.faults[:10], sep="\n")
+    return bool(soak.faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
