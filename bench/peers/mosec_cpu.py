@@ -1,5 +1,6 @@
 """mosec, with a stage of CPU decoders before one inference worker."""
 
+import json
 import os
 
 from mosec import Server, Worker
@@ -22,6 +23,9 @@ class Classify(Worker):
         from bench.peers.network import Network
 
         self._network = Network(BATCH)
+
+    def serialize(self, answer):
+        return json.dumps(answer).encode()
 
     def forward(self, crops):
         return self._network.classify_pixels(crops)

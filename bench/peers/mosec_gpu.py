@@ -1,5 +1,6 @@
 """mosec, with torchvision's batched GPU decode in each inference worker."""
 
+import json
 import os
 
 from mosec import Server, Worker
@@ -12,6 +13,9 @@ class Classify(Worker):
         from bench.peers.network import Network
 
         self._network = Network(BATCH)
+
+    def serialize(self, answer):
+        return json.dumps(answer).encode()
 
     def deserialize(self, data):
         return data

@@ -12,6 +12,10 @@ class ModelError(SetupError):
     """A model can't be read, built or trusted."""
 
 
+class Unavailable(Exception):
+    """A fast path is missing, and a slower one will stand in."""
+
+
 class RequestError(Exception):
     """A refused request. `code` is stable; the message names the cause."""
 

@@ -63,7 +63,7 @@ class Metrics:
             registry=None,
             multiprocess_mode="livesum",
         )
-        self.model_ready = gauge("foveate_model_ready", "1 if the model can be used.", "model")
+        self.model_ready = gauge("foveate_model_ready", "1 if usable; NaN once unloaded.", "model")
         self.gpu_memory_used = gauge("foveate_gpu_memory_used_bytes", "Memory in use.", "device")
         self.gpu_memory_total = gauge("foveate_gpu_memory_total_bytes", "All memory.", "device")
         self.worker_info = gauge(

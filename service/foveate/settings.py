@@ -43,7 +43,7 @@ class Settings(BaseSettings):
 
     decoder: Literal["auto", "cpu"] = "auto"
     """auto uses the GPU's hardware JPEG decoder where there is one; cpu never does."""
-    batch_sizes: Sizes = Field([1, 4, 16, 32, 64], min_length=1)
+    batch_sizes: Sizes = Field([1, 4, 16, 32], min_length=1)
     """Batch sizes that classifiers are built for on a GPU."""
 
     max_body_mib: PositiveFloat = 64
@@ -62,7 +62,7 @@ class Settings(BaseSettings):
     """Budget for uploads held in memory, and the same again for shared memory."""
     decode_megapixels: PositiveInt = 512
     """Budget for pixels that the front ends are decoding."""
-    gpu_megapixels: int = Field(288, ge=64)
+    gpu_megapixels: int = Field(340, ge=68)
     """Budget for decoded pixels on each GPU."""
     hang_timeout: PositiveFloat = 20
     """Seconds without progress after which a worker is replaced."""

@@ -123,3 +123,12 @@ def test_a_plugin_build_that_fails_yields_to_the_native_layer(start, models_fold
         "fp16",
     )
     assert "TensorRT refuses the graph" in style["fallbacks"]["instance_norm"]
+
+
+@pytest.mark.parametrize("module", ["cupy", "foveate.backends.cuda.tensorrt"])
+def test_the_doctor_names_the_cure_for_a_missing_library(tmp_path, module):
+    hide = f"import sys; sys.modules['{module}'] = None"
+    result = foveate("doctor", env=with_module(tmp_path, "sitecustomize", hide))
+    *_, failure, cure = result.stdout.splitlines()
+    assert failure.split()[:2] == ["FAIL", "CuPy" if module == "cupy" else "TensorRT"]
+    assert "[gpu]" in cure

@@ -1,5 +1,6 @@
 """A front end process."""
 
+import ctypes
 import gc
 import socket
 
@@ -10,12 +11,22 @@ from foveate import logs, processes
 from foveate.api.app import create_app
 from foveate.api.context import Context
 from foveate.channel.rendezvous import Orders, Report
+from foveate.metrics import Metrics
+from foveate.settings import MIB
 
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes first
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """glibc would return each upload's pages to the kernel, and fault them in for the next."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 8 * MIB)
+    mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
 
 
 async def serve(orders: Orders) -> None:
-    context = Context(orders.settings, orders.rendezvous)
+    context = Context(orders.settings, orders.rendezvous, Metrics(orders.rendezvous.metrics))
     config = uvicorn.Config(
         create_app(context),
         http="httptools",
@@ -29,7 +40,6 @@ async def serve(orders: Orders) -> None:
     )
     gc.freeze()  # a full collection would walk all that the imports made, mid-request
     async with context.connected():
-        await context.directory.wait_for_worker()
         Report(ready="listening").send(orders.reports)
         await uvicorn.Server(config).serve([socket.socket(fileno=orders.listener)])
 
@@ -37,4 +47,5 @@ async def serve(orders: Orders) -> None:
 if __name__ == "__main__":
     orders = processes.receive_orders(Orders)
     logs.configure(orders.settings.log_format)
+    keep_freed_memory()
     uvloop.run(serve(orders))

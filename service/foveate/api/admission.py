@@ -18,7 +18,7 @@ MODEL_KEY = "foveate.model"
 _MAX_WAIT_SHARE = 2 / 3
 # So few pictures are let in whatever the estimate, which they then correct.
 _ALWAYS_ADMITTED = 2
-# Watching for a disconnect costs a task, which a quick request is spared.
+# A timer for the deadline and a task to see a disconnect are costs that a quick request is spared.
 _WATCH_AFTER_SECONDS = 0.05
 
 
@@ -40,10 +40,11 @@ class Visit:
         self.settings = admission.settings
         self.deadline_ns = time.monotonic_ns() + int(self.settings.request_timeout * 1e9)
         self._admission = admission
-        self._timeout = asyncio.timeout(self.settings.request_timeout)
+        self._timeout = asyncio.Timeout(None)
         self._bytes = 0
-        self._watch: asyncio.TimerHandle | asyncio.Task[None] | None = None
-        self._left = False
+        self._watch: asyncio.TimerHandle | asyncio.Task[None]
+        self._upload_over: asyncio.Event | None = None
+        self._uploaded = self._left = False
         request.scope[MODEL_KEY] = served.name
 
     async def __aenter__(self) -> Self:
@@ -53,6 +54,7 @@ class Visit:
             raise Overloaded("Too many requests are in flight.")
         self._admission.free_places -= 1
         await self._timeout.__aenter__()
+        self._watch = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watch)
         return self
 
     async def __aexit__(
@@ -63,15 +65,14 @@ class Visit:
     ) -> None:
         self._admission.free_places += 1
         self._admission.free_bytes += self._bytes
-        if self._watch:
-            self._watch.cancel()
+        self._watch.cancel()
         try:
             await self._timeout.__aexit__(kind, error, traceback)
         except TimeoutError:
             limit = f"{self.settings.request_timeout:g} s (request_timeout)"
             if self._left:
                 raise ClientLeft("The client left before the answer.") from None
-            if self._watch is None:
+            if not self._uploaded:
                 raise StalledUpload(f"The upload did not finish within {limit}.") from None
             raise DeadlineExceeded(f"There was no answer within {limit}.") from None
 
@@ -87,7 +88,9 @@ class Visit:
             self._admission.free_bytes -= len(chunk)
             yield chunk
         self._check_wait()  # again, since a burst passes the first check all at once
-        self._watch = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watch)
+        self._uploaded = True
+        if self._upload_over:
+            self._upload_over.set()
 
     def _check_room(self, more: int) -> None:
         if self._bytes + more > self.settings.max_body_bytes:
@@ -103,9 +106,14 @@ class Visit:
                 raise Overloaded(f"The queue for {self.served.name} is {wait:.1f} s long.")
 
     def _start_watch(self) -> None:
+        seconds_left = (self.deadline_ns - time.monotonic_ns()) / 1e9
+        self._timeout.reschedule(asyncio.get_running_loop().time() + seconds_left)
         self._watch = asyncio.create_task(self._end_if_client_leaves())
 
     async def _end_if_client_leaves(self) -> None:
+        if not self._uploaded:
+            self._upload_over = asyncio.Event()
+            await self._upload_over.wait()
         await self.request.receive()  # after the body, only a disconnect can come
         if not self._timeout.expired():
             self._left = True

@@ -61,9 +61,7 @@ async def classify_batch(request: Request, query: Annotated[ClassifyQuery, Query
 
 def best_classes(scores: np.ndarray, count: int) -> list[int]:
     count = min(count, len(scores))
-    chosen = np.argpartition(scores, -count)[-count:]
-    best: list[int] = chosen[np.argsort(-scores[chosen])].tolist()
-    return best
+    return sorted(scores.argpartition(-count)[-count:].tolist(), key=scores.item, reverse=True)
 
 
 def _predictions(served: Served, scores: np.ndarray, top_k: int) -> str:

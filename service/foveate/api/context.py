@@ -19,10 +19,10 @@ SCOPE_KEY = "foveate.context"
 
 
 class Context:
-    def __init__(self, settings: Settings, rendezvous: Rendezvous) -> None:
+    def __init__(self, settings: Settings, rendezvous: Rendezvous, metrics: Metrics) -> None:
         self.settings = settings
         self.rendezvous = rendezvous
-        self.metrics = Metrics(rendezvous.metrics)
+        self.metrics = metrics
         largest_job = 3 * (MAX_PIXELS + settings.max_side**2) + MIB
         arena = Arena(max(settings.share(settings.queue_mib) * MIB, largest_job))
         self.directory = Directory(settings, rendezvous, arena)
@@ -38,6 +38,7 @@ class Context:
     async def connected(self) -> AsyncIterator[None]:
         tasks = [asyncio.create_task(link.keep_connected()) for link in self.directory.links]
         try:
+            await self.directory.wait_for_worker()
             yield
         finally:
             for task in tasks:

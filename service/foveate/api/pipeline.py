@@ -10,6 +10,7 @@ import numpy as np
 
 from foveate.api.admission import Visit
 from foveate.api.decoding import Decoders
+from foveate.api.tally import Tally
 from foveate.backends.base import CPU_DECODER
 from foveate.channel.allocator import aligned
 from foveate.channel.arena import Arena
@@ -28,6 +29,7 @@ Reply = TypeVar("Reply")
 # A small picture is enlarged, which would show up how the decoders differ. It is cheap anyway.
 _HARDWARE_SIDES = range(64, 16384 + 1)
 _PICTURES_AT_ONCE = 64
+_SERVER_TIMING = ", ".join(f"{stage};dur={{:.3f}}" for stage in STAGES)
 _FAILURES: dict[int, tuple[type[RequestError], str]] = {
     Verdict.DROPPED: (DeadlineExceeded, "The deadline passed in the queue (request_timeout)."),
     Verdict.MODEL_GONE: (NotReady, "The model was unloaded or its worker replaced."),
@@ -39,13 +41,11 @@ _FAILURES: dict[int, tuple[type[RequestError], str]] = {
 class Answer(NamedTuple):
     output: np.ndarray
     """A classifier's scores, or a style's BGR pixels."""
-    stage_ns: Sequence[int]
+    stage_ms: Sequence[float]
 
     @property
     def server_timing(self) -> str:
-        return ", ".join(
-            [f"{stage};dur={ns / 1e6:.3f}" for stage, ns in zip(STAGES, self.stage_ns, strict=True)]
-        )
+        return _SERVER_TIMING.format(*self.stage_ms)
 
 
 class _Job(NamedTuple):
@@ -63,24 +63,23 @@ class Pipeline:
         self._max_megapixels = settings.max_megapixels
         self._arena = arena
         self._decoders = Decoders(settings, rendezvous.huge_picture_lock)
-        self._depth = metrics.queue_depth
+        self._tally = Tally(metrics)
         self._decoded = metrics.images_decoded.labels(CPU_DECODER)
-        self._stages = [metrics.stage_seconds.labels(stage) for stage in STAGES]
 
     async def run(self, visit: Visit, data: bytes, max_side: int | None = None) -> Answer:
         """`max_side` is for a style."""
         served = visit.served
         served.pictures += 1
         start, in_flight = time.monotonic(), served.pictures
-        self._depth.inc()
+        self._tally.enter()
+        stage_ms: Sequence[float] = ()
         try:
             answer = await self._route(visit, data, max_side)
+            stage_ms = answer.stage_ms
         finally:
             served.pictures -= 1
-            self._depth.dec()
+            self._tally.leave(stage_ms)
         served.paces.append((time.monotonic() - start) / in_flight)
-        for stage, ns in zip(self._stages, answer.stage_ns, strict=True):
-            stage.observe(ns / 1e9)
         return answer
 
     async def run_many(
@@ -155,7 +154,8 @@ class Pipeline:
                 raise error(detail)
             kind = np.float32 if served.labels else np.uint8
             output = np.ndarray(job.output_shape, kind, self._arena.memory, job.offset).copy()
-            return Answer(output, (result.queue_ns, result.decode_ns + decode_ns, *result[4:]))
+            stage_ns = (result.queue_ns, result.decode_ns + decode_ns, *result[4:])
+            return Answer(output, [ns / 1e6 for ns in stage_ns])
         finally:
             self._arena.release(job.offset)
 

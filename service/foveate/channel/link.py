@@ -24,6 +24,7 @@ class Link(asyncio.Protocol):
         self._arena = arena
         self._on_status = on_status
         self._transport: asyncio.Transport | None = None
+        self._peer = self._base = 0
         self._closed = asyncio.Event()
         self._received = bytearray()
         self._tickets = itertools.count()
@@ -47,15 +48,17 @@ class Link(asyncio.Protocol):
     async def run(self, model: int, deadline: int, offset: int, picture: tuple[int, ...]) -> Result:
         """Has the worker write its answer at `offset`, the start of the job's arena range.
 
+        `picture` is a `PICTURE` record, with an offset for its address.
         If this is cancelled, the link releases that range once the worker is done with it.
         """
         ticket = next(self._tickets)
-        if self._transport is None or self._transport.is_closing():
+        if not (self.status and self._transport) or self._transport.is_closing():
             return Result(ticket, Verdict.WORKER_LOST)
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting[ticket] = future
-        now = time.monotonic_ns()
-        self._transport.write(JOB_STRUCT.pack(ticket, model, 0, now, deadline, offset, *picture))
+        head = (ticket, model, self._peer, time.monotonic_ns(), deadline)
+        addresses = (self._base + offset, self._base + picture[0])
+        self._transport.write(JOB_STRUCT.pack(*head, *addresses, *picture[1:]))
         try:
             return await future
         except asyncio.CancelledError:
@@ -68,7 +71,7 @@ class Link(asyncio.Protocol):
             return
         self._withdrawn[ticket] = offset
         if self._transport and not self._transport.is_closing():
-            cancel = JOB_STRUCT.pack(ticket, messages.CANCEL, 0, 0, 0, 0, *_NO_PICTURE)
+            cancel = JOB_STRUCT.pack(ticket, messages.CANCEL, self._peer, 0, 0, 0, *_NO_PICTURE)
             self._transport.write(cancel)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -83,7 +86,9 @@ class Link(asyncio.Protocol):
                 break
             payload = self._received[FRAME.size : end]
             del self._received[:end]
-            if kind == messages.STATUS:
+            if kind == messages.WELCOME:
+                self._peer, self._base = messages.WELCOME_STRUCT.unpack(payload)
+            elif kind == messages.STATUS:
                 self.status = WorkerStatus.model_validate_json(payload)
                 self._on_status()
             else:

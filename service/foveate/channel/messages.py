@@ -1,7 +1,7 @@
 """What crosses the socket between a front end and a worker.
 
-A front end sends its arena's descriptor, then a stream of `JOB` records. The worker sends frames,
-each holding either `RESULT` records or its status.
+A front end sends its arena's descriptor, then a stream of `JOB` records. The worker sends frames:
+a welcome first, then its status or `RESULT` records.
 """
 
 import enum
@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from foveate.images.records import PICTURE
 from foveate.repository.manifest import Input, Task
 
-# Times are nanoseconds of CLOCK_MONOTONIC, which processes share. A front end gives addresses as
-# offsets into its arena and leaves `peer` to the worker.
+# Times are nanoseconds of CLOCK_MONOTONIC, which processes share. Addresses are the worker's own,
+# so that it can use a record as it comes.
 JOB = np.dtype(
     [(name, np.int64) for name in ("ticket", "model", "peer", "sent", "deadline", "output")]
     + [("picture", PICTURE)]
@@ -51,7 +51,9 @@ RESULT_STRUCT = struct.Struct(f"{len(Result._fields)}q")
 
 FRAME = struct.Struct("II")
 """A frame's kind and the length of what follows."""
-RESULTS, STATUS = 0, 1
+RESULTS, STATUS, WELCOME = range(3)
+WELCOME_STRUCT = struct.Struct("2q")
+"""What the worker calls this peer, and where it has mapped the arena."""
 
 
 class ModelStatus(BaseModel):

@@ -8,7 +8,7 @@ import threading
 
 import numpy as np
 
-from foveate.channel.messages import FRAME, JOB
+from foveate.channel.messages import FRAME, JOB, WELCOME, WELCOME_STRUCT
 
 _READ_BYTES = 1 << 16
 
@@ -17,21 +17,30 @@ class Peer:
     """The front end's arena stays mapped for as long as anything refers to this object."""
 
     def __init__(self, connection: socket.socket) -> None:
-        self.socket = connection
-        self.base = 0
-        """Where the arena is mapped, once the front end has sent it."""
+        """Raises EOFError if the front end is gone already."""
+        _, fds, _, _ = socket.recv_fds(connection, 1, 1)
+        if not fds:
+            raise EOFError
+        self._arena = np.frombuffer(mmap.mmap(fds[0], 0), np.uint8)
+        os.close(fds[0])
+        self.id = connection.fileno()
+        self._socket = connection
         self._unread = b""
         self._sending = threading.Lock()
+        self.send(WELCOME, WELCOME_STRUCT.pack(self.id, self._arena.ctypes.data))
 
-    def receive(self) -> bytes:
-        """Whole `JOB` records from a readable socket. Raises EOFError once the peer is gone."""
-        if not self.base:
-            self._map_arena()
-            return b""
-        data = self.socket.recv(_READ_BYTES)
-        if not data:
-            raise EOFError
-        data = self._unread + data
+    def receive(self, hung_up: bool) -> bytes:
+        """All the whole `JOB` records that have come. Raises EOFError once the peer is gone."""
+        data = self._unread
+        try:
+            while chunk := self._socket.recv(_READ_BYTES, socket.MSG_DONTWAIT):
+                data += chunk
+                if len(chunk) < _READ_BYTES and not hung_up:
+                    break
+            else:
+                raise EOFError
+        except BlockingIOError:  # another lane was quicker
+            pass
         whole = len(data) - len(data) % JOB.itemsize
         self._unread = data[whole:]
         return data[:whole]
@@ -39,16 +48,8 @@ class Peer:
     def send(self, kind: int, payload: bytes) -> None:
         # A front end that died is noticed by the next read.
         with self._sending, contextlib.suppress(OSError):
-            self.socket.sendall(FRAME.pack(kind, len(payload)) + payload)
+            self._socket.sendall(FRAME.pack(kind, len(payload)) + payload)
 
     def close(self) -> None:
         with self._sending:
-            self.socket.close()
-
-    def _map_arena(self) -> None:
-        _, fds, _, _ = socket.recv_fds(self.socket, 1, 1)
-        if not fds:
-            raise EOFError
-        self._arena = np.frombuffer(mmap.mmap(fds[0], 0), np.uint8)
-        os.close(fds[0])
-        self.base = self._arena.ctypes.data
+            self._socket.close()

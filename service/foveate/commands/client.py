@@ -2,11 +2,10 @@
 
 import argparse
 import asyncio
+import io
 import json
 import os
-import threading
 from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,12 @@ import aiohttp
 from foveate import startup
 from foveate.backends import devices
 from foveate.commands import flags
+from foveate.embedded import supervised
 from foveate.errors import SetupError, one_line
+from foveate.repository.manifest import Task
+from foveate.repository.store import Store
 from foveate.settings import Settings
-from foveate.supervisor import Supervisor
+from foveate.startup import DEFAULT_STYLE
 
 _MAX_WAIT_SECONDS = 20 * 60  # a first build can take this long
 _RECONNECTS = 3
@@ -38,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 class Client:
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self._session = session
-        self._url = url.rstrip("/") if "://" in url else f"http://{url}"
+        self._url = (url if "://" in url else f"http://{url}").rstrip("/")
 
     async def post(self, route: str, file: Path, query: dict[str, Any]) -> bytes:
         """Waits out a busy service. Raises SetupError for what would fail every picture."""
@@ -46,10 +48,10 @@ class Client:
             data = await asyncio.to_thread(file.read_bytes)
         except OSError as error:
             raise Refused(f"{error.strerror}.") from None
-        waited, reconnects = 0.0, 0
+        url, waited, reconnects = self._url + route, 0.0, 0
         while True:
             try:
-                async with self._session.post(self._url + route, data=data, params=query) as reply:
+                async with self._session.post(url, data=io.BytesIO(data), params=query) as reply:
                     body = await reply.read()
             except aiohttp.ClientError as error:
                 if (reconnects := reconnects + 1) > _RECONNECTS:
@@ -73,38 +75,41 @@ async def connect(url: str, api_key: str | None) -> AsyncIterator[Client]:
     async with aiohttp.ClientSession(
         headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
         connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=_MAX_WAIT_SECONDS),
     ) as session:
         yield Client(session, url)
 
 
 @contextmanager
-def service_url(arguments: argparse.Namespace, model: str | None) -> Iterator[str]:
-    """A private service loads only `model`, by default the classifier."""
+def service_url(arguments: argparse.Namespace, task: Task) -> Iterator[str]:
+    """A private service loads only the model that the command needs."""
     if arguments.url:
         yield arguments.url
         return
     # One user's own files: no keys, and no hurry.
     settings = Settings(**flags.given_settings(arguments), api_keys=[], request_timeout=600)
     chosen = devices.resolve(settings.device)
-    settings.workers = startup.count_front_ends(chosen)
-    listeners = startup.listen("127.0.0.1", 0, settings.workers)
-    settings.default_model = model or startup.prepare_models(settings)
-    supervisor = Supervisor(settings, chosen, listeners)
-    ready: Future[str] = Future()
+    settings.default_model = _local_model(settings, arguments.model, task)
+    settings.workers = 1  # one client can't keep more busy
+    (listener,) = startup.listen("127.0.0.1", 0, 1)
+    with supervised(settings, chosen, [listener], [settings.default_model]):
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
 
-    def supervise() -> None:
-        try:
-            with supervisor:
-                supervisor.rendezvous.want(str(settings.default_model))
-                supervisor.watch(ready.set_result)
-        except Exception as error:
-            ready.set_exception(error)
 
-    thread = threading.Thread(target=supervise)
-    thread.start()
-    try:
-        ready.result()
-        yield f"http://127.0.0.1:{listeners[0].getsockname()[1]}"
-    finally:
-        supervisor.stopping.set()
-        thread.join()
+def _local_model(settings: Settings, name: str, task: Task) -> str:
+    if not name and task == "classify":
+        return startup.prepare_models(settings)
+    known = Store(settings.models).names_for(task)
+    if not name and not known:
+        raise SetupError(f"There is no style yet. Run `foveate add {DEFAULT_STYLE}`.")
+    if name and name not in known:
+        raise SetupError(
+            f"{name!r} is not among the models to {task}: {', '.join(known) or 'none'}"
+        )
+    return name or (DEFAULT_STYLE if DEFAULT_STYLE in known else known[0])
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)

@@ -1,6 +1,7 @@
 """Class names, as lines of text or as JSON."""
 
 import json
+import re
 from pathlib import Path
 
 from foveate.errors import ModelError
@@ -15,7 +16,7 @@ def read_labels(path: Path) -> list[str]:
         text = "\0"
     if "\0" in text:
         raise ModelError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    if path.suffix.lower() == ".json" or text.lstrip().startswith(("{", '["', "[\n")):
+    if path.suffix.lower() == ".json" or re.match(r'\s*(\{|\[\s*["[])', text):
         try:
             return labels_from_json(json.loads(text))
         except ValueError as error:

@@ -6,7 +6,7 @@ in the kernel and arrive as one array, and when idle a job needs no hand-over be
 
 import itertools
 import os
-import selectors
+import select
 import socket
 import threading
 import time
@@ -19,6 +19,10 @@ from foveate.channel import messages
 from foveate.channel.messages import JOB, RESULT, Verdict
 from foveate.channel.peer import Peer
 from foveate.worker.batching import batch_length
+
+# Edge-triggered, an event wakes only the lane that went idle last, whose caches are still warm.
+_WAKE_ONE_LANE = select.EPOLLIN | select.EPOLLET
+_MAX_EVENTS = 256
 
 
 class Loaded(NamedTuple):
@@ -40,15 +44,15 @@ class Intake:
         self._listener = listener
         self._max_pixels = max_pixels
         self._peers: dict[int, Peer] = {}  # replaced, never changed: other threads read it
-        self._peer_ids = itertools.count()
         self._waiting = np.empty(0, JOB)
         self._styling = False
         self._status = b""
         self._taking, self._announcing = threading.Lock(), threading.Lock()
-        self._wake = os.eventfd(0)
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(listener, selectors.EVENT_READ)
-        self._selector.register(self._wake, selectors.EVENT_READ)
+        self._work_left = os.eventfd(0)
+        self._poller = select.epoll()
+        self._poller.register(self._work_left, _WAKE_ONE_LANE)
+        self._poller.register(listener, select.EPOLLIN)
+        listener.setblocking(False)
 
     def announce(self, status: bytes) -> None:
         """Tells every front end, those to come too."""
@@ -58,86 +62,83 @@ class Intake:
                 peer.send(messages.STATUS, status)
 
     def take(self) -> Batch:
-        with self._taking:
-            self._read(timeout=0 if len(self._waiting) else None)
-            while (batch := self._cut()) is None:
-                self._read(timeout=None)
-            return batch
+        while True:
+            events = self._poller.poll(None, _MAX_EVENTS)
+            with self._taking:
+                self._read(events)
+                if batch := self._cut():
+                    if len(self._waiting):
+                        os.eventfd_write(self._work_left, 1)
+                    return batch
 
     def finish(self, batch: Batch) -> None:
         if batch.loaded.stylizes:
             self._styling = False
-            os.eventfd_write(self._wake, 1)
+            os.eventfd_write(self._work_left, 1)
 
     def _cut(self) -> Batch | None:
         """The oldest job and its model's next ones. Styles get one lane at most."""
-        self._refuse(self._waiting["deadline"] < time.monotonic_ns(), Verdict.DROPPED)
-        for model_id in dict.fromkeys(self._waiting["model"].tolist()):
-            mine = self._waiting["model"] == model_id
+        now = time.monotonic_ns()
+        if min(self._waiting["deadline"].tolist(), default=now) < now:
+            self._refuse(self._waiting["deadline"] < now, Verdict.DROPPED)
+        model_ids = dict.fromkeys(self._waiting["model"].tolist())
+        for model_id in model_ids:
             if (loaded := self.models.get(model_id)) is None:
-                self._refuse(mine, Verdict.MODEL_GONE)
+                self._refuse(self._waiting["model"] == model_id, Verdict.MODEL_GONE)
             elif not (loaded.stylizes and self._styling):
                 if loaded.stylizes:
                     self._styling = True
-                sizes = loaded.model.batch_sizes
-                chosen = np.flatnonzero(mine)[: sizes[-1]]
-                jobs = self._waiting[chosen]
-                count = batch_length(jobs["picture"], sizes, self._max_pixels)
-                self._waiting = np.delete(self._waiting, chosen[:count])
-                return Batch(loaded, jobs[:count], self._peers)
+                jobs = self._remove(model_id, loaded.model.batch_sizes, len(model_ids) == 1)
+                return Batch(loaded, jobs, self._peers)
         return None
 
-    def _read(self, timeout: float | None) -> None:
-        arrived: dict[int, bytes] = {}
-        for key, _ in self._selector.select(timeout):
-            if key.fileobj is self._listener:
-                self._accept()
-            elif key.fileobj == self._wake:
-                os.eventfd_read(self._wake)
-            else:
+    def _remove(self, model_id: int, sizes: list[int], only_model: bool) -> np.ndarray:
+        places = None if only_model else np.flatnonzero(self._waiting["model"] == model_id)
+        jobs = self._waiting if places is None else self._waiting[places[: sizes[-1]]]
+        count = batch_length(jobs["picture"], sizes, self._max_pixels)
+        self._waiting = jobs[count:] if places is None else np.delete(self._waiting, places[:count])
+        return jobs[:count]
+
+    def _read(self, events: list[tuple[int, int]]) -> None:
+        arrived = b""
+        for fd, event in events:
+            if peer := self._peers.get(fd):
                 try:
-                    arrived[key.data] = self._peers[key.data].receive()
+                    arrived += peer.receive(hung_up=bool(event & select.EPOLLHUP))
                 except (EOFError, ConnectionError):
-                    self._forget(key.data)
-        if any(arrived.values()):
-            self._enqueue(arrived)
+                    self._forget(peer)
+            elif fd == self._listener.fileno():
+                self._accept()
+        if arrived:
+            self._waiting = np.frombuffer(self._waiting.tobytes() + arrived, JOB)
+            if messages.CANCEL in self._waiting["model"].tolist():
+                self._drop_withdrawn()
 
-    def _enqueue(self, arrived: dict[int, bytes]) -> None:
-        older = len(self._waiting)
-        joined = bytearray().join([self._waiting.tobytes(), *arrived.values()])
-        self._waiting = np.frombuffer(joined, JOB)
-        jobs = self._waiting[older:]
-        counts = [len(records) // JOB.itemsize for records in arrived.values()]
-        bases = np.repeat([self._peers[peer].base for peer in arrived], counts)
-        jobs["peer"] = np.repeat(list(arrived), counts)
-        jobs["output"] += bases
-        jobs["picture"]["address"] += bases
-
-        if (jobs["model"] == messages.CANCEL).any():
-            cancels = self._waiting["model"] == messages.CANCEL
-            identities = self._waiting["peer"] << 44 | self._waiting["ticket"]
-            withdrawn = np.isin(identities[~cancels], identities[cancels])
-            self._waiting = self._waiting[~cancels]
-            self._refuse(withdrawn, Verdict.DROPPED)
+    def _drop_withdrawn(self) -> None:
+        cancels = self._waiting["model"] == messages.CANCEL
+        identities = self._waiting["peer"] << 44 | self._waiting["ticket"]
+        self._waiting = self._waiting[~cancels]
+        self._refuse(np.isin(identities[~cancels], identities[cancels]), Verdict.DROPPED)
 
     def _refuse(self, which: np.ndarray, verdict: Verdict) -> None:
-        if which.any():
-            jobs, self._waiting = self._waiting[which], self._waiting[~which]
-            reply(self._peers, jobs, results_for(jobs, verdict))
+        jobs, self._waiting = self._waiting[which], self._waiting[~which]
+        reply(self._peers, jobs, results_for(jobs, verdict))
 
     def _accept(self) -> None:
-        peer, peer_id = Peer(self._listener.accept()[0]), next(self._peer_ids)
-        self._selector.register(peer.socket, selectors.EVENT_READ, peer_id)
+        try:
+            peer = Peer(self._listener.accept()[0])
+        except (BlockingIOError, EOFError, ConnectionError):
+            return
+        self._poller.register(peer.id, _WAKE_ONE_LANE)
         with self._announcing:
-            self._peers = self._peers | {peer_id: peer}
+            self._peers = self._peers | {peer.id: peer}
             if self._status:
                 peer.send(messages.STATUS, self._status)
 
-    def _forget(self, peer_id: int) -> None:
-        peer = self._peers[peer_id]
-        self._selector.unregister(peer.socket)
-        self._peers = {key: other for key, other in self._peers.items() if key != peer_id}
-        self._waiting = self._waiting[self._waiting["peer"] != peer_id]
+    def _forget(self, peer: Peer) -> None:
+        self._poller.unregister(peer.id)
+        self._peers = {key: other for key, other in self._peers.items() if other is not peer}
+        self._waiting = self._waiting[self._waiting["peer"] != peer.id]
         peer.close()
 
 
@@ -148,6 +149,8 @@ def results_for(jobs: np.ndarray, verdict: Verdict) -> np.ndarray:
 
 
 def reply(peers: dict[int, Peer], jobs: np.ndarray, results: np.ndarray) -> None:
-    owners = jobs["peer"]
-    for peer_id in set(owners.tolist()):
-        peers[peer_id].send(messages.RESULTS, results[owners == peer_id].tobytes())
+    """A front end's jobs arrive together, so its results lie side by side."""
+    records, end = results.tobytes(), 0
+    for peer_id, run in itertools.groupby(jobs["peer"].tolist()):
+        start, end = end, end + len(list(run)) * RESULT.itemsize
+        peers[peer_id].send(messages.RESULTS, records[start:end])

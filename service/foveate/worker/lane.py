@@ -1,6 +1,7 @@
 """A thread that takes batches, runs them and answers them."""
 
 import ctypes
+import functools
 import logging
 import math
 import time
@@ -29,7 +30,10 @@ class Lane:
         self._metrics = metrics
         self._patience = patience
         self._due = math.inf
-        self._runtime = backend.runtime.split()[0]
+        runtime = backend.runtime.split()[0]
+        # Looking a series up costs more than adding to it.
+        self._inferred = functools.cache(lambda name: metrics.images_inferred.labels(name, runtime))
+        self._decoded = functools.cache(metrics.images_decoded.labels)
 
     @property
     def stuck(self) -> bool:
@@ -63,7 +67,8 @@ class Lane:
         if not batch.loaded.stylizes:
             outputs = softmax(outputs)
             results["verdict"][np.isnan(outputs[:, 0])] = Verdict.FAILED  # FP16 overflowed
-        results["verdict"][list(outcome.undecodable)] = Verdict.UNDECODABLE
+        for row in outcome.undecodable:
+            results["verdict"][row] = Verdict.UNDECODABLE
         first, size = outputs.ctypes.data, outputs[0].nbytes
         for row, target in enumerate(jobs["output"].tolist()):
             _memcpy(target, first + row * size, size)
@@ -77,10 +82,9 @@ class Lane:
 
     def _count(self, batch: Batch, undecodable: int) -> None:
         self._metrics.batch_size.observe(len(batch.jobs))
-        inferred = self._metrics.images_inferred.labels(batch.loaded.name, self._runtime)
-        inferred.inc(len(batch.jobs) - undecodable)
+        self._inferred(batch.loaded.name).inc(len(batch.jobs) - undecodable)
         if jpegs := int(np.count_nonzero(batch.jobs["picture"]["jpeg_size"])):
-            self._metrics.images_decoded.labels(HARDWARE_DECODER).inc(jpegs - undecodable)
+            self._decoded(HARDWARE_DECODER).inc(jpegs - undecodable)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Keeps a worker's loaded models in step with the wanted ones, and its status told."""
 
 import logging
+import math
 import secrets
 import time
 
@@ -128,7 +129,8 @@ class Loader:
             self._retiring[old.id] = time.monotonic() + self._settings.request_timeout
         if status:
             self.status.models[name] = status
-        self._metrics.model_ready.labels(name).set(bool(status and status.state == "ready"))
+        # A series can't be taken back from the other processes, so an unloaded model's is NaN.
+        self._metrics.model_ready.labels(name).set(status.state == "ready" if status else math.nan)
         self._intake.announce(self.status.model_dump_json().encode())
 
     def _report_fallbacks(self, model: str, fallbacks: dict[str, str]) -> None:

@@ -26,7 +26,7 @@ _SELF_CHECK_SIDE = 320
 
 class CudaBackend:
     runtime = tensorrt.NAME
-    lanes = 3  # while the engine runs, the decoder needs this many batches to stay busy
+    lanes = 4  # one in the engine, and the three that keep the decoder busy meanwhile
 
     def __init__(self, device: str, settings: Settings) -> None:
         self._settings = settings

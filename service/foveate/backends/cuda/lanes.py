@@ -3,17 +3,19 @@
 import queue
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import cupy
 import numpy as np
 
 from foveate.backends.cuda.memory import Buffer, upload
 from foveate.backends.cuda.nvjpeg import DecoderState, HardwareDecoder, NvjpegError
-from foveate.images.records import Pictures, pixel_counts
+from foveate.images.records import PICTURE, Pictures, pixel_counts
 
 _ALIGNMENT = 256
 _SLACK = 1 << 20  # for that alignment
-_HIGH_PRIORITY = -1
+_ABOVE_THE_ENGINES = -2  # nvJPEG's colour conversion is many small kernels
+_MAX_SPINNING_BATCH = 2
 
 
 class Lane:
@@ -23,33 +25,44 @@ class Lane:
         self.pixels = Buffer(3 * pixels + _SLACK)
         self.records = Buffer()
         """The staged pictures, with device addresses, for the preprocess kernel."""
-        self.started, self.prepared, self.finished = (cupy.cuda.Event() for _ in range(3))
-        self._stream = cupy.cuda.Stream(non_blocking=True, priority=_HIGH_PRIORITY)
+        self.started, self.prepared = cupy.cuda.Event(), cupy.cuda.Event()
+        self._spinning, self._sleeping = cupy.cuda.Event(), cupy.cuda.Event(block=True)
+        self._stream = cupy.cuda.Stream(non_blocking=True, priority=_ABOVE_THE_ENGINES)
         self._decoder = DecoderState(decoder) if decoder else None
 
     def stage(self, pictures: Pictures) -> list[int]:
         """Decodes or copies each picture, and returns those that could not be decoded."""
         sizes = 3 * pixel_counts(pictures)
         spans = sizes + -sizes % _ALIGNMENT
-        ends = np.cumsum(spans)
-        staged = pictures.copy()
+        ends = spans.cumsum()
+        staged = np.frombuffer(bytearray(pictures.tobytes()), PICTURE)  # `copy` goes field by field
         targets = self.pixels.grow(int(ends[-1])) + ends - spans
         staged["address"] = targets
         upload(self.records.grow(staged.nbytes), staged.ctypes.data, staged.nbytes, self._stream)
 
-        encoded = pictures["jpeg_size"] > 0
-        for i in np.flatnonzero(~encoded):
-            upload(int(targets[i]), int(pictures["address"][i]), int(sizes[i]), self._stream)
-        undecodable = self._decode(pictures, targets, np.flatnonzero(encoded).tolist())
+        jpegs = []
+        for i, jpeg_size in enumerate(pictures["jpeg_size"].tolist()):
+            if jpeg_size:
+                jpegs.append(i)
+            else:
+                upload(int(targets[i]), int(pictures["address"][i]), int(sizes[i]), self._stream)
+        undecodable = self._decode(pictures, targets, jpegs)
         # On the host, because the engine's stream is shared and must not wait for one lane.
-        self._stream.synchronize()
+        self.mark(self._stream, len(pictures)).synchronize()
         return undecodable
+
+    def mark(self, stream: Any, batch: int) -> Any:
+        """An event to wait for. Spinning answers sooner, but under load the cores are needed."""
+        event = self._spinning if batch <= _MAX_SPINNING_BATCH else self._sleeping
+        event.record(stream)
+        return event
 
     def _decode(self, pictures: Pictures, targets: np.ndarray, chosen: list[int]) -> list[int]:
         if not chosen or self._decoder is None:
             return chosen
         try:
-            self._decoder.decode(pictures[chosen], targets[chosen], self._stream.ptr)
+            which = slice(None) if len(chosen) == len(pictures) else chosen
+            self._decoder.decode(pictures[which], targets[which], self._stream.ptr)
         except NvjpegError:
             if len(chosen) == 1:
                 return chosen

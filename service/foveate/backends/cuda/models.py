@@ -54,10 +54,10 @@ class CudaModel:
             decode_ns = time.monotonic_ns() - start
             with self._space.lock:
                 outputs = self._enqueue(pictures, lane)
-                lane.finished.record(self._space.stream)
-            lane.finished.synchronize()
+                finished = lane.mark(self._space.stream, len(pictures))
+            finished.synchronize()
             preprocess_ns = _ns_between(lane.started, lane.prepared)
-            infer_ns = _ns_between(lane.prepared, lane.finished)
+            infer_ns = _ns_between(lane.prepared, finished)
         return Outcome(outputs, undecodable, decode_ns, preprocess_ns, infer_ns)
 
     def _enqueue(self, pictures: Pictures, lane: Lane) -> np.ndarray:

@@ -41,7 +41,9 @@ class Recipe(BaseModel):
         return {1: Profile((1, 3, STYLE_MIN_SIDE, STYLE_MIN_SIDE), usual, (1, 3, side, side))}
 
     def prepare(self, normalized: onnx.ModelProto) -> onnx.ModelProto:
-        graph = to_half(normalized) if self.precision == "fp16" else normalized
+        graph = normalized
+        if self.precision == "fp16":
+            graph = to_half(graph, wide_statistics=not self.plugin)  # ours are FP32 already
         if self.plugin:
             instance_norm.use_plugin(graph)
         return graph

@@ -1,0 +1,35 @@
+ARG BASE=python:3.12-slim-bookworm
+
+FROM ${BASE} AS build-cpu
+RUN python3 -m venv /opt/foveate
+WORKDIR /source
+COPY . .
+RUN /opt/foveate/bin/pip install --no-cache-dir .
+
+# CUDA and TensorRT come as wheels, so the host needs only a driver.
+FROM build-cpu AS build-gpu
+ARG GPU_EXTRA=gpu
+RUN /opt/foveate/bin/pip install --no-cache-dir ".[${GPU_EXTRA}]"
+
+FROM ${BASE} AS runtime
+RUN useradd --uid 10001 --create-home foveate
+USER 10001
+ENV HOME=/home/foveate PATH=/opt/foveate/bin:$PATH FOVEATE_HOST=0.0.0.0 FOVEATE_PORT=8000
+WORKDIR /home/foveate
+# Models, engines and compiled kernels.
+VOLUME /home/foveate
+EXPOSE 8000
+# A first engine build can take many minutes on a small GPU.
+HEALTHCHECK --interval=10s --timeout=5s --start-period=20m \
+  CMD ["python3", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['FOVEATE_PORT'])); c.request('GET', '/readyz'); assert c.getresponse().status == 200"]
+ENTRYPOINT ["foveate"]
+CMD ["serve"]
+
+FROM runtime AS cpu
+COPY --from=build-cpu /opt/foveate /opt/foveate
+ENV FOVEATE_DEVICE=cpu
+
+FROM runtime AS gpu
+COPY --from=build-gpu /opt/foveate /opt/foveate
+# nvJPEG's hardware decoder needs `video`.
+ENV FOVEATE_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility,video

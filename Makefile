@@ -1,0 +1,36 @@
+PYTHON ?= python3
+HAS_GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
+
+# The extra that brings TensorRT: gpu, gpu-cu13, rtx or rtx-cu13.
+GPU_EXTRA ?= gpu
+SERVE_EXTRAS := $(if $(HAS_GPU),[$(GPU_EXTRA)])
+# With no GPU, TensorRT-RTX still builds engines. It has wheels for x86-64 only.
+NO_GPU_EXTRA := $(if $(filter x86_64,$(shell uname -m)),rtx,cuda12)
+TEST_EXTRAS := [dev,$(if $(HAS_GPU),$(GPU_EXTRA),$(NO_GPU_EXTRA))]
+
+.PHONY: serve test test-extras lint
+
+serve: .venv/installed
+	.venv/bin/foveate serve $(ARGS)
+
+test: .venv-test/installed
+	.venv-test/bin/pytest $(ARGS)
+
+# Apart, because PyTorch and Ray take several gigabytes.
+test-extras: .venv-extras/installed
+	.venv-extras/bin/pytest tests/extras $(ARGS)
+
+lint: .venv-test/installed
+	.venv-test/bin/ruff check
+	.venv-test/bin/ruff format --check
+	.venv-test/bin/mypy
+	.venv-test/bin/lint-imports --no-cache
+
+.venv/installed: EXTRAS = $(SERVE_EXTRAS)
+.venv-test/installed: EXTRAS = $(TEST_EXTRAS)
+.venv-extras/installed: EXTRAS = [dev,export,ray]
+
+%/installed: pyproject.toml
+	$(PYTHON) -m venv $*
+	$*/bin/pip install --editable ".$(EXTRAS)"
+	touch $@

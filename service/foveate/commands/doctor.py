@@ -1,0 +1,80 @@
+"""Check each stage against the CPU, and name the cure for what fails."""
+
+import argparse
+import ctypes
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from foveate.backends import devices
+from foveate.commands import flags
+from foveate.errors import SetupError, Unavailable, one_line
+from foveate.settings import Settings
+
+Check = tuple[str, Callable[[], str], str]
+"""A name, what gives its finding or raises, and the cure for an error that names none."""
+
+_REINSTALL = "Install foveate again, in a new virtual environment."
+_DRIVER = "Install NVIDIA's driver; give a container the `compute` capability."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_settings(parser, ["device"])
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory(prefix="foveate-") as scratch:
+        settings = Settings(**flags.given_settings(arguments), cache=Path(scratch))
+        for name, check, cure in _checks(settings):
+            try:
+                print(f"ok    {name:<14}{check()}")
+            except Unavailable as error:
+                print(f"slow  {name:<14}{error}")
+            except Exception as error:
+                advice = "" if isinstance(error, SetupError) else f"\n{'':<20}{cure}"
+                print(f"FAIL  {name:<14}{one_line(error)}{advice}")
+                return 1  # each stage stands on those before it
+    return 0
+
+
+def _checks(settings: Settings) -> Iterator[Check]:
+    from foveate.repository import specimen  # slow to import
+
+    model = specimen.write(settings.cache / "specimen")
+
+    def on_cpu() -> str:
+        backend = devices.open_backend("cpu", settings)
+        backend.load(model, lambda step: None)
+        return backend.runtime
+
+    yield "CPU", on_cpu, _REINSTALL
+    if settings.device.startswith("cpu"):
+        return
+    yield "driver", lambda: _driver(settings.device), _DRIVER
+    if not devices.gpu_present():
+        return
+    devices.show_only(devices.resolve(settings.device)[0])
+    yield "CuPy", _cupy, devices.INSTALL_GPU
+
+    from foveate.backends.cuda import diagnosis, probes
+
+    yield "GPU", probes.describe_gpu, _DRIVER
+    yield "preprocess", diagnosis.preprocess, devices.INSTALL_GPU
+    yield "InstanceNorm", diagnosis.instance_norm, devices.INSTALL_GPU
+    yield "nvJPEG", diagnosis.decoder, devices.INSTALL_GPU
+    yield "TensorRT", lambda: diagnosis.engine(model, settings), devices.INSTALL_GPU
+    yield "plugin", lambda: diagnosis.plugin(model, settings), devices.INSTALL_GPU
+
+
+def _cupy() -> str:
+    from foveate.backends.cuda import diagnosis
+
+    return diagnosis.CUPY_VERSION
+
+
+def _driver(device: str) -> str:
+    if devices.resolve(device) == ["cpu"]:
+        raise Unavailable(devices.NO_GPU)
+    version = ctypes.c_int()
+    ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    return f"for CUDA {version.value // 1000}.{version.value % 1000 // 10}"

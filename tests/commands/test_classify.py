@@ -1,0 +1,90 @@
+import csv
+import io
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+
+from tests.support.pictures import JPEG, card, encoded
+from tests.support.server import FOVEATE, foveate, wait_for
+
+
+@pytest.fixture
+def album(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "trip").mkdir()
+    files = {
+        "=1+1.jpg": JPEG,
+        "cut.jpg": JPEG[:-300],
+        "trip/._b.png": b"what macOS leaves",
+        "trip/b.PNG": encoded(card(), "PNG"),
+        "trip/notes.txt": b"hello",
+        os.fsdecode(b"trip/caf\xe9\x1b[2J.jpg"): JPEG,
+    }
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+
+
+def test_a_folder_is_labelled_in_order_and_a_bad_file_fails_alone(server, album):
+    result = foveate("classify", ".", "gone.jpg", "--url", server.url, "--format", "jsonl")
+    rows = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [row["file"][:8] for row in rows] == [
+        "=1+1.jpg",
+        "cut.jpg",
+        "trip/b.P",
+        "trip/caf",
+        "gone.jpg",
+    ]
+    assert rows[0]["predictions"] == server.classify(JPEG).json()["predictions"]
+    assert "cut off" in rows[1]["error"] and "No such file" in rows[4]["error"]
+    assert (result.returncode, result.stderr) == (1, "foveate: 2 of 5 files failed\n")
+
+
+def test_csv_holds_no_formula(server, album):
+    result = foveate("classify", ".", "--url", server.url, "--format", "csv", "--top-k", 2)
+    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    assert [(row["file"], row["rank"]) for row in rows[:3]] == [
+        ("'=1+1.jpg", "1"),
+        ("'=1+1.jpg", "2"),
+        ("cut.jpg", ""),
+    ]
+
+
+def test_with_no_url_the_model_runs_here(server, models_folder, album):
+    result = foveate("classify", "trip", "--models", models_folder, "--top-k", 1)
+    assert result.returncode == 0, result.stderr
+    label = server.classify(JPEG).json()["predictions"][0]["label"]
+    assert [line.rpartition("%  ")[2] for line in result.stdout.splitlines()] == [label] * 2
+    assert "\x1b" not in result.stdout
+
+
+def test_a_busy_service_is_asked_again_and_a_large_file_fails_alone(start, tmp_path):
+    server = start(max_requests=2, api_keys="first-key", max_body_mib=1)
+    for number in range(4):
+        (tmp_path / f"{number}.jpg").write_bytes(JPEG)
+    (tmp_path / "large.jpg").write_bytes(JPEG + bytes(2**24))
+    assert "API key" in foveate("classify", tmp_path, "--url", server.url).stderr
+    worker = server.pause_worker()
+    command = [*FOVEATE, "classify", tmp_path, "--url", server.url, "--api-key", "first-key"]
+    client = subprocess.Popen([*command, "--top-k", "1"], stdout=subprocess.PIPE, text=True)
+    wait_for(lambda: server.metric("foveate_requests_total", route="/classify", status="503"))
+    worker.resume()
+    *labelled, large = client.communicate(timeout=60)[0].splitlines()
+    assert ["%" in line for line in labelled] == [True] * 4
+    assert "larger than 1 MiB" in large
+
+
+def test_what_would_fail_every_file_is_said_once(server, models_folder, album):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        cases = {
+            "Can't reach": ["--url", f"127.0.0.1:{closed.getsockname()[1]}"],
+            "The models are": ["--url", server.url, "--model", "nope"],
+            "models to classify": ["--models", models_folder, "--model", "tint"],
+        }
+        for words, flags in cases.items():
+            result = foveate("classify", ".", *flags)
+            assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+            assert words in result.stderr

@@ -1,0 +1,36 @@
+import pytest
+
+from foveate.settings import Settings
+from tests.support.pictures import ROOT
+
+kubernetes_validate = pytest.importorskip("kubernetes_validate")
+yaml = pytest.importorskip("yaml")
+
+
+def documents(file):
+    return list(yaml.safe_load_all((ROOT / file).read_text()))
+
+
+def validate(document):
+    return kubernetes_validate.validate(document, "1.31", strict=True)
+
+
+def test_kubernetes_objects_match_their_schemas():
+    kinds = [validate(document) for document in documents("deploy/kubernetes/foveate.yaml")]
+    assert kinds == ["deployment", "service", "horizontalpodautoscaler"]
+
+
+def test_the_inference_services_container_matches_its_schema():
+    (service,) = documents("deploy/kubernetes/kserve.yaml")
+    spec = {"containers": service["spec"]["predictor"]["containers"]}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": service["metadata"], "spec": spec}
+    assert validate(pod) == "pod"
+
+
+def test_probes_are_answered_and_a_drain_has_time(server):
+    pod = documents("deploy/kubernetes/foveate.yaml")[0]["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
+        assert server.http.get(container[probe]["httpGet"]["path"]).status_code == 200
+    pause = int(container["lifecycle"]["preStop"]["exec"]["command"][1])
+    assert pod["terminationGracePeriodSeconds"] > pause + Settings().request_timeout
