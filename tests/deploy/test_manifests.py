@@ -11,20 +11,22 @@ def documents(file):
     return list(yaml.safe_load_all((ROOT / file).read_text()))
 
 
-def validate(document):
-    return kubernetes_validate.validate(document, "1.31", strict=True)
+def assert_valid(document):
+    kubernetes_validate.validate(document, "1.31", strict=True)
+    with pytest.raises(kubernetes_validate.ValidationError):
+        kubernetes_validate.validate(document | {"spec": {"misspelt": 1}}, "1.31", strict=True)
 
 
 def test_kubernetes_objects_match_their_schemas():
-    kinds = [validate(document) for document in documents("deploy/kubernetes/foveate.yaml")]
-    assert kinds == ["deployment", "service", "horizontalpodautoscaler"]
+    for document in documents("deploy/kubernetes/foveate.yaml"):
+        assert_valid(document)
 
 
 def test_the_inference_services_container_matches_its_schema():
     (service,) = documents("deploy/kubernetes/kserve.yaml")
     spec = {"containers": service["spec"]["predictor"]["containers"]}
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": service["metadata"], "spec": spec}
-    assert validate(pod) == "pod"
+    assert_valid(pod)
 
 
 def test_probes_are_answered_and_a_drain_has_time(server):
