@@ -104,7 +104,7 @@ def test_a_queue_too_slow_for_the_deadline_is_refused_early(start):
 
 @pytest.mark.parametrize("format", ["PNG", "JPEG"])
 def test_more_pixels_than_the_budgets_hold_wait_their_turn(start, format):
-    server = start(queue_mib=1, decode_megapixels=13, gpu_megapixels=64)
+    server = start(queue_mib=1, decode_megapixels=13, gpu_megapixels=68)
     files = [("f", ("large", encoded(card((4000, 3000)), format)))] * 8
     for result in server.http.post("/classify/batch?top_k=13", files=files).json()["results"]:
         assert_close(colours_of(result["predictions"]), CORNERS)
