@@ -14,8 +14,6 @@ from foveate.images.records import PICTURE
 from foveate.repository.store import Store
 from foveate.settings import Settings
 
-_BATCH = 64
-
 
 def in_own_process(work, *arguments):
     """So that its CUDA context is gone before a server is measured."""
@@ -65,14 +63,15 @@ def _on_gpu(models, schedule):
 
     backend = CudaBackend("cuda:0", Settings())
     model = backend.load(Store(models).open("resnet50"), print)
+    size = model.batch_sizes[-1]
 
     def measure(step, threads=backend.lanes):
         return schedule.median(lambda seconds: rate(step, threads, min(seconds, 1)))["rate"]
 
     def engine():
-        model._graphs[_BATCH].launch(model._space.stream)
+        model._graphs[size].launch(model._space.stream)
         model._space.stream.synchronize()
-        return _BATCH
+        return size
 
     def decoder(batches):
         def step():
@@ -82,7 +81,7 @@ def _on_gpu(models, schedule):
 
         return step
 
-    photos = Batches(pictures.photos(), _BATCH)
+    photos = Batches(pictures.photos(), size)
     return {
         "decoder and engine": measure(lambda: len(model.run(next(photos)).outputs)),
         "engine": measure(engine, 1),

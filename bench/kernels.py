@@ -26,7 +26,8 @@ def _measure():
     with torch.cuda.stream(torch.cuda.Stream()):
         source = torch.randn(2**28, device="cuda")
         target = torch.empty_like(source)
-        copy_gb_s = 2 * source.nbytes / _milliseconds(lambda: target.copy_(source)) / 1e6
+        # By a kernel: inside a graph, `copy_` becomes a memcpy node, which is slower.
+        copy_gb_s = 2 * source.nbytes / _milliseconds(lambda: torch.neg(source, out=target)) / 1e6
         norms = {
             f"{width}x{height} {kind} {layout}": _instance_norm(width, height, kind, layout)
             for width, height in ((512, 512), pictures.FULL_HD)

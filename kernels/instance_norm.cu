@@ -2,7 +2,8 @@
 //
 //   measure_*  Several blocks share a channel, and each reduces its part in shared memory.
 //   combine    Merges those parts into one scale and one shift for each channel.
-//   apply_*    y = x * scale + shift, then the activation.
+//   apply_*    y = x * scale + shift, then the activation. It goes backwards, to begin with
+//              what measure_* has left in the L2 cache.
 //
 // Statistics are FP32 whatever the tensor is, and never come from raw sums of squares, which
 // lose everything when the mean is large against the deviation.
@@ -43,11 +44,11 @@ struct Sums {
   }
 };
 
-// The block is rows of `columns` threads. Each thread of the first row gets its column's total.
-__device__ Moments reduce_columns(Moments mine, int columns) {
+// Over the block's first `rows` of `columns` threads. The first row gets each column's total.
+__device__ Moments reduce_columns(Moments mine, int rows, int columns) {
   __shared__ Moments shared[THREADS];
   const int row = threadIdx.x / columns;
-  for (int rows = THREADS / columns; rows > 1;) {
+  while (rows > 1) {
     const int kept = (rows + 1) / 2;
     if (row >= kept && row < rows) shared[threadIdx.x] = mine;
     __syncthreads();
@@ -78,7 +79,7 @@ __global__ void measure_planar(const Pack<T, N>* __restrict__ input, int packs,
     const Pack<T, N> pack = input[i];
     for (int k = 0; k < N; ++k) sums.add(pack.at[k]);
   }
-  const Moments total = reduce_columns(sums.moments(count), 1);
+  const Moments total = reduce_columns(sums.moments(count), THREADS, 1);
   if (threadIdx.x == 0) parts[blockIdx.x * gridDim.y + blockIdx.y] = total;
 }
 
@@ -90,7 +91,7 @@ __global__ void apply_planar(const Pack<T, N>* __restrict__ input, int packs,
   output += size_t(blockIdx.x) * packs;
   const float2 affine = affines[blockIdx.x];
 #pragma unroll 4
-  for (int i = blockIdx.y * THREADS + threadIdx.x; i < packs; i += gridDim.y * THREADS) {
+  for (int i = packs - 1 - (blockIdx.y * THREADS + threadIdx.x); i >= 0; i -= gridDim.y * THREADS) {
     Pack<T, N> pack = input[i];
     for (int k = 0; k < N; ++k) pack.at[k] = normalize(pack.at[k], affine, slope);
     output[i] = pack;
@@ -100,12 +101,13 @@ __global__ void apply_planar(const Pack<T, N>* __restrict__ input, int packs,
 // An interleaved tensor is rows of pixels by columns of packs, and a thread keeps to one column.
 // Grid: x counts pictures, y the parts of one, z groups of columns.
 struct Walk {
-  int block_columns, column, first_pixel, pixel_step;
+  int rows, block_columns, column, first_pixel, pixel_step;
   size_t origin;
 
   __device__ Walk(int pixels, int columns) {
     block_columns = min(columns, THREADS);
-    const int rows = THREADS / block_columns, row = threadIdx.x / block_columns;
+    rows = THREADS / block_columns;
+    const int row = threadIdx.x / block_columns;
     column = blockIdx.z * block_columns + threadIdx.x % block_columns;
     const bool spare = row >= rows || column >= columns;
     first_pixel = spare ? pixels : blockIdx.y * rows + row;
@@ -133,7 +135,7 @@ __global__ void measure_interleaved(const Pack<T, N>* __restrict__ input, int pi
   }
 #pragma unroll
   for (int k = 0; k < N; ++k) {
-    const Moments total = reduce_columns(sums[k].moments(count), walk.block_columns);
+    const Moments total = reduce_columns(sums[k].moments(count), walk.rows, walk.block_columns);
     const int channel = walk.column * N + k;
     if (threadIdx.x < walk.block_columns && channel < channels)
       parts[(blockIdx.x * channels + channel) * gridDim.y + blockIdx.y] = total;
@@ -152,7 +154,7 @@ __global__ void apply_interleaved(const Pack<T, N>* __restrict__ input, int pixe
   for (int k = 0; k < N; ++k)
     affine[k] = affines[blockIdx.x * channels + min(first_channel + k, channels - 1)];
 #pragma unroll 4
-  for (int pixel = walk.first_pixel; pixel < pixels; pixel += walk.pixel_step) {
+  for (int pixel = pixels - 1 - walk.first_pixel; pixel >= 0; pixel -= walk.pixel_step) {
     Pack<T, N> pack = input[size_t(pixel) * columns];
     for (int k = 0; k < N; ++k)
       pack.at[k] = first_channel + k < channels ? normalize(pack.at[k], affine[k], slope) : T(0.0f);
@@ -168,7 +170,7 @@ __global__ void combine(const Moments* __restrict__ parts, int part_count, int c
   Moments total = {};
   for (int i = threadIdx.x; i < part_count; i += THREADS)
     total = merge(total, parts[blockIdx.x * part_count + i]);
-  total = reduce_columns(total, 1);
+  total = reduce_columns(total, min(part_count, THREADS), 1);
   if (threadIdx.x > 0) return;
   const int channel = blockIdx.x % channels;
   const float gain = float(scale[channel]) / sqrtf(total.squares / total.count + epsilon);
