@@ -45,6 +45,8 @@ class Settings(BaseSettings):
     """auto uses the GPU's hardware JPEG decoder where there is one; cpu never does."""
     batch_sizes: Sizes = Field([1, 4, 16, 32], min_length=1)
     """Batch sizes that classifiers are built for on a GPU."""
+    spin_ms: float = Field(3, ge=0, le=100)
+    """How long to poll, not sleep, around a lone request that is quicker than this."""
 
     max_body_mib: PositiveFloat = 64
     """Largest request body."""

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from foveate.api.admission import Visit
 from foveate.api.decoding import Decoders
+from foveate.api.spinner import Spinner
 from foveate.api.tally import Tally
 from foveate.backends.base import CPU_DECODER
 from foveate.channel.allocator import aligned
@@ -64,6 +66,7 @@ class Pipeline:
         self._arena = arena
         self._decoders = Decoders(settings, rendezvous.huge_picture_lock)
         self._tally = Tally(metrics)
+        self._spinner = Spinner(settings.spin_ms / 1000)
         self._decoded = metrics.images_decoded.labels(CPU_DECODER)
 
     async def run(self, visit: Visit, data: bytes, max_side: int | None = None) -> Answer:
@@ -71,6 +74,8 @@ class Pipeline:
         served = visit.served
         served.pictures += 1
         start, in_flight = time.monotonic(), served.pictures
+        if in_flight == 1:
+            self._spinner.expect(served.paces[-1])
         self._tally.enter()
         stage_ms: Sequence[float] = ()
         try:
@@ -146,18 +151,27 @@ class Pipeline:
         result: Result = await served.link.run(
             served.id, visit.deadline_ns, job.offset, job.picture
         )
-        try:
+        if result.verdict != Verdict.DONE:
+            self._arena.release(job.offset)
             if result.verdict == Verdict.UNDECODABLE:
                 return None
-            if result.verdict != Verdict.DONE:
-                error, detail = _FAILURES[result.verdict]
-                raise error(detail)
-            kind = np.float32 if served.labels else np.uint8
-            output = np.ndarray(job.output_shape, kind, self._arena.memory, job.offset).copy()
-            stage_ns = (result.queue_ns, result.decode_ns + decode_ns, *result[4:])
-            return Answer(output, [ns / 1e6 for ns in stage_ns])
-        finally:
-            self._arena.release(job.offset)
+            error, detail = _FAILURES[result.verdict]
+            raise error(detail)
+        output = self._copy_scores(job) if served.labels else self._lend_pixels(job)
+        stage_ns = (result.queue_ns, result.decode_ns + decode_ns, *result[4:])
+        return Answer(output, [ns / 1e6 for ns in stage_ns])
+
+    def _copy_scores(self, job: _Job) -> np.ndarray:
+        scores = np.ndarray(job.output_shape, np.float32, self._arena.memory, job.offset).copy()
+        self._arena.release(job.offset)
+        return scores
+
+    def _lend_pixels(self, job: _Job) -> np.ndarray:
+        """Too many to copy, so the range is held until the last thread has let go of them."""
+        pixels = np.ndarray(job.output_shape, np.uint8, self._arena.memory, job.offset)
+        on_loop = asyncio.get_running_loop().call_soon_threadsafe
+        weakref.finalize(pixels, on_loop, self._arena.release, job.offset).atexit = False
+        return pixels
 
 
 def _suits_hardware(header: jpeg.JpegHeader, size: int) -> bool:

@@ -17,8 +17,8 @@ _OPTIONS: dict[OutputFormat, list[int]] = {
     "webp": [cv2.IMWRITE_WEBP_QUALITY, 90],
 }
 _BLOCK_SIDE = 16  # of a 4:2:0 JPEG
-_STRIP_PIXELS = 350_000
-_strip_encoders = ThreadPoolExecutor(6)
+_STRIP_PIXELS = 175_000
+_strip_encoders = ThreadPoolExecutor(12)
 
 
 def encode(bgr: Pixels, format: OutputFormat, profile: bytes | None = None) -> bytes:

@@ -31,7 +31,7 @@ def serve(orders: Orders) -> None:
     metrics.worker_info.labels(orders.device, backend.runtime, backend.decoder).set(1)
     intake = Intake(socket.socket(fileno=orders.listener), backend.batch_pixels)
     loader = Loader(backend, intake, settings, orders.rendezvous, metrics)
-    lanes = [Lane(intake, backend, metrics, settings.hang_timeout) for _ in range(backend.lanes)]
+    lanes = [Lane(intake, backend, metrics, settings) for _ in range(backend.lanes)]
 
     failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()
 

@@ -61,9 +61,11 @@ class Intake:
             for peer in self._peers.values():
                 peer.send(messages.STATUS, status)
 
-    def take(self) -> Batch:
+    def take(self, spin_until: float) -> Batch:
         while True:
-            events = self._poller.poll(None, _MAX_EVENTS)
+            timeout = 0 if time.monotonic() < spin_until else None
+            if not (events := self._poller.poll(timeout, _MAX_EVENTS)):
+                continue
             with self._taking:
                 self._read(events)
                 if batch := self._cut():

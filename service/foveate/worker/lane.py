@@ -11,6 +11,7 @@ import numpy as np
 from foveate.backends.base import HARDWARE_DECODER, Backend
 from foveate.channel.messages import Verdict
 from foveate.metrics import Metrics
+from foveate.settings import Settings
 from foveate.worker.intake import Batch, Intake, reply, results_for
 
 # A large picture's style takes a small CPU far longer than any batch of labels.
@@ -24,11 +25,14 @@ log = logging.getLogger(__name__)
 
 
 class Lane:
-    def __init__(self, intake: Intake, backend: Backend, metrics: Metrics, patience: float) -> None:
+    def __init__(
+        self, intake: Intake, backend: Backend, metrics: Metrics, settings: Settings
+    ) -> None:
         self._intake = intake
         self._backend = backend
         self._metrics = metrics
-        self._patience = patience
+        self._patience = settings.hang_timeout
+        self._spin_seconds = settings.spin_ms / 1000
         self._due = math.inf
         runtime = backend.runtime.split()[0]
         # Looking a series up costs more than adding to it.
@@ -40,12 +44,15 @@ class Lane:
         return time.monotonic() > self._due
 
     def serve(self) -> None:
+        spin_until = 0.0
         while True:
-            self._answer(self._intake.take())
+            spin_until = self._answer(self._intake.take(spin_until))
 
-    def _answer(self, batch: Batch) -> None:
+    def _answer(self, batch: Batch) -> float:
+        """Returns how long to stay awake: a lone client's next request is due at once."""
+        start = time.monotonic()
         patience = self._patience * (_STYLE_PATIENCE if batch.loaded.stylizes else 1)
-        self._due = time.monotonic() + patience
+        self._due = start + patience
         try:
             results = self._run(batch)
         except Exception:
@@ -55,6 +62,9 @@ class Lane:
         self._due = math.inf
         self._intake.finish(batch)
         reply(batch.peers, batch.jobs, results)
+        end = time.monotonic()
+        lone_and_quick = len(batch.jobs) == 1 and end - start < self._spin_seconds
+        return end + self._spin_seconds if lone_and_quick else 0
 
     def _run(self, batch: Batch) -> np.ndarray:
         jobs = batch.jobs

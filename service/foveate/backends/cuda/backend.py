@@ -85,6 +85,7 @@ class CudaBackend:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         sizes = {min(size, manifest.max_batch or size) for size in self._settings.batch_sizes}
         classifies = manifest.task == "classify"
+        cuda_version = cupy.cuda.runtime.runtimeGetVersion()
         precisions: list[Precision] = ["fp16", "fp32"] if manifest.precision == "fp16" else ["fp32"]
         for precision in precisions:
             for plugin in {"auto": (True, False), "plugin": (True,), "native": (False,)}[wish]:
@@ -92,7 +93,7 @@ class CudaBackend:
                     graph_sha256=digest,
                     manifest=manifest,
                     classes=len(stored.labels),
-                    versions=f"foveate {__version__}, {self.runtime}",
+                    versions=f"foveate {__version__}, {self.runtime}, CUDA {cuda_version}",
                     gpu=f"{self._gpu}, driver {cupy.cuda.runtime.driverGetVersion()}",
                     precision=precision,
                     plugin=plugin,

@@ -43,7 +43,11 @@ class Recipe(BaseModel):
     def prepare(self, normalized: onnx.ModelProto) -> onnx.ModelProto:
         graph = normalized
         if self.precision == "fp16":
-            graph = to_half(graph, wide_statistics=not self.plugin)  # ours are FP32 already
+            graph = to_half(
+                graph,
+                wide_statistics=not self.plugin,  # ours are FP32 already
+                wide_first_convolution=self.manifest.task == "stylize",
+            )
         if self.plugin:
             instance_norm.use_plugin(graph)
         return graph

@@ -1,0 +1,37 @@
+import asyncio
+from types import SimpleNamespace
+
+from foveate.api import spinner
+from tests.support.pictures import JPEG
+
+
+def test_it_spins_for_a_quick_answer_and_only_until_its_time_is_up(monkeypatch):
+    clock = SimpleNamespace(now=0, readings=0)
+
+    def monotonic():
+        clock.readings += 1
+        return clock.now
+
+    async def spins():
+        before = clock.readings
+        for _ in range(5):
+            await asyncio.sleep(0)
+        return clock.readings > before + 1
+
+    async def scenario():
+        awake = spinner.Spinner(3)
+        awake.expect(4)
+        assert not await spins()
+        awake.expect(2)
+        assert await spins()
+        clock.now = 3
+        assert not await spins()
+
+    monkeypatch.setattr(spinner, "time", SimpleNamespace(monotonic=monotonic))
+    asyncio.run(scenario())
+
+
+def test_a_spinning_service_gives_the_same_answers(start):
+    spinning, sleeping = start(spin_ms=100), start(spin_ms=0)
+    expected = sleeping.classify(JPEG).json()
+    assert [spinning.classify(JPEG).json() for _ in range(20)] == [expected] * 20
