@@ -23,7 +23,7 @@ def in_own_process(work, *arguments):
 
 def ceilings(models, schedule):
     with rivals.running(rivals.BARE) as url:
-        bare = schedule.load(url, pictures.photos())["rate"]
+        bare = schedule.brief.load(url, pictures.photos())["rate"]
     return {"bare uvicorn": bare} | in_own_process(_on_gpu, models, schedule)
 
 
@@ -66,7 +66,7 @@ def _on_gpu(models, schedule):
     size = model.batch_sizes[-1]
 
     def measure(step, threads=backend.lanes):
-        return schedule.median(lambda seconds: rate(step, threads, min(seconds, 1)))["rate"]
+        return schedule.brief.median(lambda seconds: rate(step, threads, seconds))["rate"]
 
     def engine():
         model._graphs[size].launch(model._space.stream)

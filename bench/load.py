@@ -26,6 +26,11 @@ class Schedule:
     def load(self, url, files, connections=256, form=False):
         return self.median(lambda seconds: wrk(url, files, seconds, connections, form))
 
+    @property
+    def brief(self):
+        """For what has no queue to fill, and so is steady at once."""
+        return Schedule(max(1, self.seconds // 3), self.runs)
+
 
 def wrk(url, files, seconds, connections=256, form=False):
     """Raises if any request fails: wrk counts refusals in its rate."""

@@ -26,8 +26,8 @@ class Peer(NamedTuple):
 # Tuned for 16 cores: docs/performance.md lists the settings that were tried.
 PEERS = {
     "mosec, GPU decode": Peer("mosec_gpu", "mosec", workers=4, batch=32),
-    "mosec, CPU decode": Peer("mosec_cpu", "mosec", workers=13, batch=32),
-    "LitServe": Peer("lit_serve", "litserve", workers=10, batch=16, form=True),
+    "mosec, CPU decode": Peer("mosec_cpu", "mosec", workers=12, batch=32),
+    "LitServe": Peer("lit_serve", "litserve", workers=8, batch=16, form=True),
 }
 BARE = Peer("bare_uvicorn", "uvicorn", workers=10)
 
@@ -37,9 +37,10 @@ def running(peer):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = ["--address", "127.0.0.1", "--timeout", "60000", "--log-level", "error"]
+    settings = {"PEER_WORKERS": str(peer.workers), "PEER_BATCH": str(peer.batch)}
     process = subprocess.Popen(
         [sys.executable, "-m", f"bench.peers.{peer.module}", *options, "--port", str(port)],
-        env=os.environ | {"PEER_WORKERS": str(peer.workers), "PEER_BATCH": str(peer.batch)},
+        env=os.environ | settings | {"PYTHONWARNINGS": "ignore"},  # mosec warns of each large batch
         start_new_session=True,
     )
     url = f"http://127.0.0.1:{port}/inference"
@@ -64,7 +65,7 @@ def measure(peer, schedule):
         return peer._asdict() | {
             "version": version(peer.package),
             "agreement": pictures.agreement(url, peer.form),
-            "lone": schedule.load(url, photos, 1, peer.form),
+            "lone": schedule.brief.load(url, photos, 1, peer.form),
             "loaded": schedule.load(url, photos, form=peer.form),
         }
 

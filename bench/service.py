@@ -21,18 +21,16 @@ def headline(models, schedule):
         model = server.models()["resnet50"]
         results = {name: model[name] for name in ("runtime", "decoder", "precision")}
         results["agreement"] = pictures.agreement(url)
-        results["lone"] = profiled(server, lambda: schedule.load(url, photos, connections=1))
+        results["lone"] = profiled(server, lambda: schedule.brief.load(url, photos, 1))
         results["loaded"] = profiled(server, lambda: schedule.load(url, photos))
     return results
 
 
 def workloads(models, schedule):
-    with serve(models) as server:
-        server.wait_until_ready()  # so that the timed start finds its engines
     start = time.monotonic()
     with serve(models) as server:
         server.wait_until_listening().wait_for_log("Serving on")
-        results = {"restart_s": time.monotonic() - start}
+        results = {"start_s": time.monotonic() - start, "engines_cached": "build" not in server.log}
         url, photos = f"{server.wait_until_ready().url}/classify", pictures.photos()
         results["memory"] = [_memory_after(server, url, seconds) for seconds in (2, 20)]
         results["multipart"] = profiled(server, lambda: schedule.load(url, photos, form=True))
@@ -47,7 +45,7 @@ def workloads(models, schedule):
 def style(models, schedule):
     with serve(models) as server:
         url, files = f"{server.wait_until_ready().url}/stylize", pictures.enlarged(pictures.FULL_HD)
-        results = {"lone": profiled(server, lambda: schedule.load(url, files, connections=1))}
+        results = {"lone": profiled(server, lambda: schedule.brief.load(url, files, 1))}
         with ThreadPoolExecutor() as pool:
             styles = pool.submit(wrk, url, files, schedule.seconds, 16)
             labels = wrk(f"{server.url}/classify", pictures.photos(), schedule.seconds)

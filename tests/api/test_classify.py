@@ -3,7 +3,6 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 
 from tests.support.models import LABELS, colours_of
@@ -105,9 +104,7 @@ def test_batch_keeps_order_and_only_the_bad_file_fails(server):
 def test_answers_never_cross_with_256_in_flight(server):
     def check(number):
         data = encoded(card(corners=numbered(number)), "PNG" if number % 5 == 0 else "JPEG")
-        reply = http.post("/classify?top_k=13", content=data)
+        reply = server.classify_apart(data, top_k=13)
         assert_close(colours_of(reply.json()["predictions"]), numbered(number))
 
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-    with httpx.Client(base_url=server.url, limits=limits, timeout=60) as http:
-        list(ThreadPoolExecutor(256).map(check, range(768)))
+    list(ThreadPoolExecutor(256).map(check, range(768)))

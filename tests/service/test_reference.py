@@ -20,7 +20,7 @@ def resnet(resnet_folder):
 
 
 def top(server, path):
-    reply = server.classify(path.read_bytes())
+    reply = server.classify_apart(path.read_bytes())
     assert reply.status_code == 200, f"{path.name}: {reply.text}"
     return reply.json()["predictions"][0]["index"]
 

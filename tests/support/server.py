@@ -92,6 +92,11 @@ class Server:
     def classify(self, data, **query):
         return self.http.post("/classify", content=data, params=query)
 
+    def classify_apart(self, data, **query):
+        """For many threads: httpx's pool can close a connection that another thread is using."""
+        url = f"{self.url}/classify"
+        return httpx.post(url, content=data, params=query, timeout=240, verify=False)
+
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.http.get("/metrics").text)
         return sum(

@@ -11,6 +11,7 @@ import numpy as np
 
 from foveate.api.admission import Visit
 from foveate.api.decoding import Decoders
+from foveate.api.right_of_way import RightOfWay
 from foveate.api.spinner import Spinner
 from foveate.api.tally import Tally
 from foveate.backends.base import CPU_DECODER
@@ -65,6 +66,7 @@ class Pipeline:
         self._max_megapixels = settings.max_megapixels
         self._arena = arena
         self._decoders = Decoders(settings, rendezvous.huge_picture_lock)
+        self._right_of_way = RightOfWay()
         self._tally = Tally(metrics)
         self._spinner = Spinner(settings.spin_ms / 1000)
         self._decoded = metrics.images_decoded.labels(CPU_DECODER)
@@ -123,9 +125,11 @@ class Pipeline:
         if header and visit.served.takes_jpeg and _suits_hardware(header, len(data)):
             stored = (len(data), width, height, header.orientation)
             job = await self._place(visit, data, stored, window(upright_size(*stored[1:])))
-            if answer := await self._submit(visit, job):
+            trip = self._submit(visit, job)
+            if answer := await (trip if max_side else self._right_of_way.go_first(trip)):
                 return answer
 
+        await self._right_of_way.give_way()
         async with self._decoders.decoded(data, format, width * height) as (picture, decode_ns):
             stored = (0, picture.width, picture.height, picture.orientation)
             job = await self._place(visit, picture.bgr, stored, window(picture.full_size))

@@ -35,14 +35,16 @@ class CudaBackend:
         self.device = f"{device} ({self._gpu})"
         self.fallbacks: dict[str, str] = {}
         probes.check_compiler()
-        try:
-            decoder = probes.open_decoder() if settings.decoder == "auto" else None
-        except NvjpegError as error:
-            decoder = None
-            self.fallbacks["decoder"] = f"{error}: decoding on the CPU"
-        self.decoder = HARDWARE_DECODER if decoder else CPU_DECODER
         self.batch_pixels = settings.gpu_megapixels * 10**6 // self.lanes
-        self._lanes = Lanes(self.lanes, self.batch_pixels, decoder)
+        self.decoder = CPU_DECODER
+        if settings.decoder == "auto":
+            try:  # the lanes too: many processes on one card can use up the decoder's states
+                self._lanes = Lanes(self.lanes, self.batch_pixels, probes.open_decoder())
+                self.decoder = HARDWARE_DECODER
+            except NvjpegError as error:
+                self.fallbacks["decoder"] = f"{error}: decoding on the CPU"
+        if self.decoder == CPU_DECODER:
+            self._lanes = Lanes(self.lanes, self.batch_pixels, decoder=None)
 
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         """The fastest form of the model that builds and passes its checks."""

@@ -20,7 +20,6 @@ _IMAGE = np.dtype([("channel", np.uintp, 4), ("pitch", np.uintp, 4)])  # nvjpegI
 _SIGNATURES = {
     "nvjpegCreateEx": [c_int, c_void_p, c_void_p, c_uint, POINTER(c_void_p)],
     "nvjpegJpegStateCreate": [c_void_p, POINTER(c_void_p)],
-    "nvjpegJpegStateDestroy": [c_void_p],
     "nvjpegDecodeBatchedInitialize": [c_void_p, c_void_p, c_int, c_int, c_int],
     "nvjpegDecodeBatched": [c_void_p] * 6,
 }
