@@ -9,6 +9,7 @@ from foveate.metrics import STAGES
 from tests.support.server import Server
 
 _BYSTANDERS = 16
+_SLOW_EVERY = 8  # of the crowd's photos, so that about one in ten of all is slow
 
 
 def serve(models, **settings):
@@ -34,7 +35,9 @@ def workloads(models, schedule):
         url, photos = f"{server.wait_until_ready().url}/classify", pictures.photos()
         results["memory"] = [_memory_after(server, url, seconds) for seconds in (2, 20)]
         results["multipart"] = profiled(server, lambda: schedule.load(url, photos, form=True))
-        results["mixed"] = schedule.median(lambda seconds: _beside_slow_ones(url, seconds))
+        results["mixed"] = profiled(
+            server, lambda: schedule.median(lambda seconds: _beside_slow_ones(url, seconds))
+        )
         for name, size in {"1080p": pictures.FULL_HD, "12mp": pictures.TWELVE_MP}.items():
             files = pictures.enlarged(size)
             results[name] = profiled(server, lambda files=files: schedule.load(url, files))
@@ -85,9 +88,9 @@ def _memory_after(server, url, seconds):
 
 def _beside_slow_ones(url, seconds):
     """wrk can't split its latencies by picture, so a few connections send only plain photos."""
-    mixed = pictures.with_slow_ones(every=9)
+    mixed = pictures.with_slow_ones(_SLOW_EVERY)
     with ThreadPoolExecutor() as pool:
         crowd = pool.submit(wrk, url, mixed, seconds, 256 - _BYSTANDERS)
         plain = wrk(url, pictures.photos(), seconds, _BYSTANDERS)
     rate = plain["rate"] + crowd.result()["rate"]
-    return plain | {"rate": rate, "slow_share": crowd.result()["rate"] / 9 / rate}
+    return plain | {"rate": rate, "slow_share": crowd.result()["rate"] / _SLOW_EVERY / rate}
