@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,8 @@ class Schedule:
 
     def median(self, measure):
         """Warms up, then takes the median of each figure that `measure(seconds)` gives."""
-        measure(1)
+        with suppress(RuntimeError):  # a cold server may answer nothing in its first second
+            measure(1)
         runs = [measure(self.seconds) for _ in range(self.runs)]
         figures = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
         return figures | {"rates": [round(run["rate"]) for run in runs]}
