@@ -23,7 +23,7 @@ class Peer(NamedTuple):
     form: bool = False
 
 
-# Tuned for 16 cores: docs/performance.md lists the settings that were tried.
+# For 16 cores: docs/performance.md lists the settings that were tried.
 PEERS = {
     "mosec, GPU decode": Peer("mosec_gpu", "mosec", workers=4, batch=32),
     "mosec, CPU decode": Peer("mosec_cpu", "mosec", workers=12, batch=32),

@@ -79,6 +79,14 @@ def test_errors_are_words_and_a_picture_needs_no_preview(page, server):
     expect(page.get_by_text("No preview").last).to_be_visible()
 
 
+def test_a_bad_file_is_explained_once_with_a_style_chosen(page, server):
+    page.goto(server.url)
+    page.get_by_label("Style").select_option("tint")
+    page.set_input_files("#files", [file("a.pdf", b"%PDF-1.7")])
+    expect(page.get_by_text("This is a PDF")).to_have_count(2)
+    expect(page.get_by_role("alert")).to_have_count(1)
+
+
 def test_a_key_is_asked_for_and_names_stay_text(page, start, tmp_path):
     models.store(tmp_path / "m", models.quadrants(), models.classifier_manifest(), [MARKUP] * 13)
     page.goto(start(models=tmp_path, api_keys="first-key").url)

@@ -14,6 +14,7 @@ LINES = "\n".join(LABELS)
         f"{LINES}\n\n",
         "\ufeff" + LINES.replace("\n", " \r\n") + "\r\n",
         LINES.replace("\n", "\r"),
+        LINES.replace(" ", "\xa0"),
         '["tench, Tinca tinca", "crème brûlée", "[other]"]',
         '\ufeff[\r\n "tench, Tinca tinca", "crème brûlée", "[other]"]',
         '[ "tench, Tinca tinca", "crème brûlée", "[other]" ]',

@@ -21,7 +21,7 @@ def read_labels(path: Path) -> list[str]:
             return labels_from_json(json.loads(text))
         except ValueError as error:
             raise ModelError(f"{path}: {error}") from None
-    labels = [line.strip() for line in text.rstrip().split("\n")]
+    labels = [" ".join(line.split()) for line in text.rstrip().split("\n")]
     if "" in labels:
         # Skipping it would shift every later label onto the wrong class.
         raise ModelError(f"{path}: line {labels.index('') + 1} is blank. Name or remove it.")

@@ -63,6 +63,8 @@ export class Card {
     });
     if (this.#latest[errorPart] !== request) return;
     draw();
+    const styleError = this.#part(".style-error"); // a bad file fails both requests alike
+    styleError.hidden = styleError.textContent === this.#part(".label-error").textContent;
     delete this.#latest[errorPart];
     this.element.ariaBusy = Object.keys(this.#latest).length > 0;
   }
