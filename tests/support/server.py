@@ -95,6 +95,7 @@ class Server:
     def classify_apart(self, data, **query):
         """For many threads: httpx's pool can close a connection that another thread is using."""
         url = f"{self.url}/classify"
+        # Plain HTTP: `verify` would only load the CA bundle anew for every call.
         return httpx.post(url, content=data, params=query, timeout=240, verify=False)
 
     def metric(self, name, **labels):

@@ -49,7 +49,7 @@ class Lane:
             spin_until = self._answer(self._intake.take(spin_until))
 
     def _answer(self, batch: Batch) -> float:
-        """Returns how long to stay awake: a lone client's next request is due at once."""
+        """Returns until when to stay awake: a lone client's next request is due at once."""
         start = time.monotonic()
         patience = self._patience * (_STYLE_PATIENCE if batch.loaded.stylizes else 1)
         self._due = start + patience
