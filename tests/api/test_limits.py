@@ -1,3 +1,4 @@
+import socket
 import struct
 
 import pytest
@@ -41,6 +42,17 @@ def test_the_257th_file_is_refused_before_the_rest_is_sent(server):
 
 def test_a_stalled_upload_times_out(start):
     assert status_of(start(request_timeout=0.5).begin(JPEG[:100], len(JPEG))) == 408
+
+
+def test_stalled_headers_lose_their_connection_and_an_idle_one_is_kept(start):
+    server = start(request_timeout=0.5)
+    head = b"GET /healthz HTTP/1.1\r\nHost: x\r\n"
+    idle, stalled = (socket.create_connection(("127.0.0.1", server.port), 20) for _ in range(2))
+    with stalled:
+        stalled.sendall(head)
+        assert stalled.recv(1) == b""
+    idle.sendall(head + b"\r\n")
+    assert status_of(idle) == 200
 
 
 def test_work_past_its_deadline_gets_504_and_is_dropped(start):

@@ -9,6 +9,7 @@ import uvloop
 
 from foveate import logs, processes
 from foveate.api.app import create_app
+from foveate.api.connection import timed_connection
 from foveate.api.context import Context
 from foveate.channel.rendezvous import Orders, Report
 from foveate.metrics import Metrics
@@ -29,7 +30,7 @@ async def serve(orders: Orders) -> None:
     context = Context(orders.settings, orders.rendezvous, Metrics(orders.rendezvous.metrics))
     config = uvicorn.Config(
         create_app(context),
-        http="httptools",
+        http=timed_connection(orders.settings.request_timeout),
         ws="none",
         lifespan="off",
         log_config=None,
