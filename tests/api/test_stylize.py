@@ -8,8 +8,21 @@ from PIL import Image, ImageCms
 
 from foveate.backends.selfcheck import psnr
 from tests.support import models
-from tests.support.pictures import DATA, JPEG, card, encoded, needs_data, texture, turned
+from tests.support.pictures import (
+    DATA,
+    JPEG,
+    card,
+    encoded,
+    needs_data,
+    reference_photos,
+    texture,
+    turned,
+)
 from tests.support.server import problem, status_of
+
+UPLOADS = {"PNG": {"format": "PNG"}} | {
+    chroma: {"subsampling": chroma} for chroma in ("4:4:4", "4:2:2", "4:2:0")
+}
 
 
 def stylize(server, data, **query):
@@ -32,12 +45,18 @@ def reference(model, image):
     return output[0].transpose(1, 2, 0)[: image.height, : image.width].clip(0, 255)
 
 
+def fidelity(server, model, upload):
+    """PSNR against ONNX Runtime on the pixels that Pillow decodes."""
+    styled, image = stylize(server, upload, format="png"), Image.open(io.BytesIO(upload))
+    assert styled.size == image.size
+    return psnr(np.asarray(styled), reference(model, image))
+
+
+@pytest.mark.parametrize("kind", UPLOADS)
 @pytest.mark.parametrize("size", [(1, 1), (3, 50), (101, 67), (640, 480)])
-def test_any_size_matches_onnx_runtime(server, size):
-    image = Image.fromarray(texture(*size))
-    styled = stylize(server, encoded(image, "PNG"), format="png")
-    assert styled.size == size
-    assert psnr(np.asarray(styled), reference(models.style_net(), image)) > 40
+def test_any_size_matches_onnx_runtime(server, size, kind):
+    upload = encoded(Image.fromarray(texture(*size)), **UPLOADS[kind])
+    assert fidelity(server, models.style_net(), upload) > 40
 
 
 @pytest.mark.parametrize("format", ["jpeg", "png", "webp"])
@@ -94,14 +113,14 @@ def test_mosaic_matches_onnx_runtime(start, tmp_path):
     models.store(tmp_path / "mosaic", mosaic, models.style_manifest())
     models.store(tmp_path / "quadrants", models.quadrants(), models.classifier_manifest())
     server = start(models=tmp_path)
-    photo = Image.open(DATA / "formats/exif/Landscape_1.jpg")
-    for size in [(101, 67), (600, 400)]:
-        styled = stylize(server, encoded(photo.resize(size), "PNG"), format="png")
-        print(
-            "PSNR",
-            size,
-            decibels := psnr(np.asarray(styled), reference(mosaic, photo.resize(size))),
-        )
-        assert decibels > 40
-    assert stylize(server, encoded(photo.resize((1, 1)))).size == (1, 1)
+    landscape = Image.open(DATA / "formats/exif/Landscape_1.jpg")
+    photos = [Image.open(path).convert("RGB") for path in sorted(reference_photos())[::70]]
+    decibels = {
+        (photo.size, kind): fidelity(server, mosaic, encoded(photo, **options))
+        for photo in [landscape.resize((101, 67)), landscape.resize((600, 400)), *photos]
+        for kind, options in UPLOADS.items()
+    }
+    print("PSNR", *decibels.items(), sep="\n")
+    assert min(decibels.values()) > 40
+    assert stylize(server, encoded(landscape.resize((1, 1)))).size == (1, 1)
     assert "precision" not in server.models()["mosaic"]["fallbacks"]

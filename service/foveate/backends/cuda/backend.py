@@ -39,7 +39,9 @@ class CudaBackend:
         self.decoder = CPU_DECODER
         if settings.decoder == "auto":
             try:  # the lanes too: many processes on one card can use up the decoder's states
-                self._lanes = Lanes(self.lanes, self.batch_pixels, probes.open_decoder())
+                for_labels = probes.open_decoder()
+                for_styles = probes.open_decoder(interpolate=True)  # a style magnifies colour edges
+                self._lanes = Lanes(self.lanes, self.batch_pixels, for_labels, for_styles)
                 self.decoder = HARDWARE_DECODER
             except NvjpegError as error:
                 self.fallbacks["decoder"] = f"{error}: decoding on the CPU"

@@ -75,24 +75,35 @@ class Lane:
 
 
 class Lanes:
-    def __init__(self, count: int, pixels: int, decoder: HardwareDecoder | None) -> None:
+    """Styles have a lane of their own, because they need another decoder than labels do."""
+
+    def __init__(
+        self,
+        count: int,
+        pixels: int,
+        decoder: HardwareDecoder | None,
+        style_decoder: HardwareDecoder | None = None,
+    ) -> None:
         self._count = count
-        self._free: queue.LifoQueue[Lane] = queue.LifoQueue()
+        self._for_labels: queue.LifoQueue[Lane] = queue.LifoQueue()
+        self._for_styles: queue.LifoQueue[Lane] = queue.LifoQueue()
         for _ in range(count):
-            self._free.put(Lane(pixels, decoder))
+            self._for_labels.put(Lane(pixels, decoder))
+        self._for_styles.put(Lane(0, style_decoder))
 
     @contextmanager
-    def borrow(self) -> Iterator[Lane]:
-        lane = self._free.get()
+    def borrow(self, for_style: bool = False) -> Iterator[Lane]:
+        free = self._for_styles if for_style else self._for_labels
+        lane = free.get()
         try:
             yield lane
         finally:
-            self._free.put(lane)
+            free.put(lane)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Holds every lane: another thread's CUDA calls can spoil a graph's capture."""
-        with ExitStack() as stack:
+        with self.borrow(for_style=True), ExitStack() as stack:
             for _ in range(self._count):
                 stack.enter_context(self.borrow())
             yield

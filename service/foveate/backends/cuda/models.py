@@ -44,11 +44,12 @@ class CudaModel:
         self.precision: str = recipe.precision
         self.fallbacks: dict[str, str] = {}
         self._lanes = lanes
+        self._stylizes = recipe.manifest.task == "stylize"
         self._preprocessor = Preprocessor(recipe.manifest.input, recipe.precision)
         self._value_bytes = 2 if recipe.precision == "fp16" else 4
 
     def run(self, pictures: Pictures) -> Outcome:
-        with self._lanes.borrow() as lane:
+        with self._lanes.borrow(self._stylizes) as lane:
             start = time.monotonic_ns()
             undecodable = lane.stage(pictures)
             decode_ns = time.monotonic_ns() - start

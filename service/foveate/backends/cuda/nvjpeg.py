@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import weakref
 from ctypes import POINTER, byref, c_int, c_uint, c_void_p
 
 import numpy as np
@@ -11,6 +12,7 @@ from foveate.images.records import Pictures
 
 _BACKEND_HARDWARE = 3
 _OUTPUT_BGRI = 6
+_UPSAMPLING_WITH_INTERPOLATION = 1 << 5
 _STATUSES = (
     "success", "not initialized", "invalid parameter", "bad JPEG", "JPEG not supported",
     "allocator failure", "execution failed", "architecture mismatch", "internal error",
@@ -20,6 +22,7 @@ _IMAGE = np.dtype([("channel", np.uintp, 4), ("pitch", np.uintp, 4)])  # nvjpegI
 _SIGNATURES = {
     "nvjpegCreateEx": [c_int, c_void_p, c_void_p, c_uint, POINTER(c_void_p)],
     "nvjpegJpegStateCreate": [c_void_p, POINTER(c_void_p)],
+    "nvjpegJpegStateDestroy": [c_void_p],
     "nvjpegDecodeBatchedInitialize": [c_void_p, c_void_p, c_int, c_int, c_int],
     "nvjpegDecodeBatched": [c_void_p] * 6,
 }
@@ -43,11 +46,15 @@ def _call(name: str, *arguments: object) -> None:
 
 
 class HardwareDecoder:
-    """Raises NvjpegError on a GPU that has none."""
+    """Raises NvjpegError on a GPU that has none.
 
-    def __init__(self) -> None:
+    It repeats subsampled chroma, or with `interpolate` does as libjpeg does, which is slower.
+    """
+
+    def __init__(self, interpolate: bool = False) -> None:
         self.handle = c_void_p()
-        _call("nvjpegCreateEx", _BACKEND_HARDWARE, None, None, 0, byref(self.handle))
+        flags = _UPSAMPLING_WITH_INTERPOLATION if interpolate else 0
+        _call("nvjpegCreateEx", _BACKEND_HARDWARE, None, None, flags, byref(self.handle))
 
 
 class DecoderState:
@@ -58,6 +65,8 @@ class DecoderState:
         self._state = c_void_p()
         self._batch_size = 0
         _call("nvjpegJpegStateCreate", self._handle, byref(self._state))
+        # A card has few states. At exit, other threads may still be using theirs.
+        weakref.finalize(self, library().nvjpegJpegStateDestroy, self._state).atexit = False
 
     def decode(self, jpegs: Pictures, targets: np.ndarray, stream: int) -> None:
         """Queues packed BGR rows to be written at the device addresses `targets`.

@@ -39,10 +39,10 @@ def check_compiler() -> None:
         ) from None
 
 
-def open_decoder() -> HardwareDecoder:
+def open_decoder(interpolate: bool = False) -> HardwareDecoder:
     """A hardware decoder that agrees with the CPU. Raises NvjpegError if there is none."""
     try:
-        decoder = HardwareDecoder()
+        decoder = HardwareDecoder(interpolate)
     except DynamicLibNotFoundError:
         raise SetupError(f"A GPU is present, but nvJPEG is not. {INSTALL_GPU}") from None
     except NvjpegError as error:
