@@ -18,18 +18,22 @@ from tests.support.server import wait_for
 class Peer(NamedTuple):
     module: str
     package: str
-    workers: int
-    batch: int = 0
     form: bool = False
+    decoders: int = 0
+    networks: int = 0
+    servers: int = 0
+    batch: int = 0
+    wait_ms: int = 1
+    zmq: int = 0  # 1 for LitServe's fast queue
 
 
 # For 16 cores: docs/performance.md lists the settings that were tried.
 PEERS = {
-    "mosec, GPU decode": Peer("mosec_gpu", "mosec", workers=4, batch=32),
-    "mosec, CPU decode": Peer("mosec_cpu", "mosec", workers=12, batch=32),
-    "LitServe": Peer("lit_serve", "litserve", workers=8, batch=16, form=True),
+    "mosec, GPU decode": Peer("mosec_gpu", "mosec", networks=4, batch=32),
+    "mosec, CPU decode": Peer("mosec_cpu", "mosec", decoders=12, networks=2, batch=32),
+    "LitServe": Peer("lit_serve", "litserve", form=True, networks=8, servers=4, batch=16),
 }
-BARE = Peer("bare_uvicorn", "uvicorn", workers=10)
+BARE = Peer("bare_uvicorn", "uvicorn", servers=10)
 
 
 @contextmanager
@@ -37,7 +41,7 @@ def running(peer):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = ["--address", "127.0.0.1", "--timeout", "60000", "--log-level", "error"]
-    settings = {"PEER_WORKERS": str(peer.workers), "PEER_BATCH": str(peer.batch)}
+    settings = {f"PEER_{name.upper()}": str(value) for name, value in peer._asdict().items()}
     process = subprocess.Popen(
         [sys.executable, "-m", f"bench.peers.{peer.module}", *options, "--port", str(port)],
         env=os.environ | settings | {"PYTHONWARNINGS": "ignore"},  # mosec warns of each large batch

@@ -1,9 +1,10 @@
 """A ceiling, not a peer: uvicorn reads each upload and does nothing with it."""
 
-import os
 import sys
 
 import uvicorn
+
+from bench.peers.knobs import SERVERS
 
 
 async def app(scope, receive, send):
@@ -19,7 +20,7 @@ if __name__ == "__main__":
     uvicorn.run(
         "bench.peers.bare_uvicorn:app",
         port=int(sys.argv[-1]),
-        workers=int(os.environ["PEER_WORKERS"]),
+        workers=SERVERS,
         lifespan="off",
         log_level="warning",
     )

@@ -17,4 +17,6 @@ def crop_span(side, short_side):
 def decode_on_cpu(data):
     rgb = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
     rows, columns = (crop_span(side, min(rgb.shape[:2])) for side in rgb.shape[:2])
-    return cv2.resize(rgb[rows, columns], (CROP, CROP), interpolation=cv2.INTER_AREA)
+    # By way of twice the size: INTER_AREA is several times slower at any other ratio.
+    doubled = cv2.resize(rgb[rows, columns], (2 * CROP, 2 * CROP))
+    return cv2.resize(doubled, (CROP, CROP), interpolation=cv2.INTER_AREA)

@@ -1,13 +1,11 @@
 """LitServe, with multipart uploads as its docs show, and CPU decode in each worker."""
 
-import os
 import sys
 
 import litserve
 
 from bench.peers.crops import decode_on_cpu
-
-WORKERS, BATCH = int(os.environ["PEER_WORKERS"]), int(os.environ["PEER_BATCH"])
+from bench.peers.knobs import BATCH, NETWORKS, SERVERS, WAIT_MS, ZMQ
 
 
 class Classify(litserve.LitAPI):
@@ -27,11 +25,12 @@ class Classify(litserve.LitAPI):
 
 
 if __name__ == "__main__":
-    api = Classify(max_batch_size=BATCH, batch_timeout=0.001, api_path="/inference")
-    litserve.LitServer(api, workers_per_device=WORKERS, timeout=60).run(
+    api = Classify(max_batch_size=BATCH, batch_timeout=WAIT_MS / 1000, api_path="/inference")
+    server = litserve.LitServer(api, workers_per_device=NETWORKS, timeout=60, fast_queue=bool(ZMQ))
+    server.run(
         "127.0.0.1",
         int(sys.argv[-1]),
-        num_api_servers=max(1, WORKERS // 2),
+        num_api_servers=SERVERS,
         log_level="warning",
         generate_client_file=False,
     )

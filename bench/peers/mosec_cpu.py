@@ -1,11 +1,10 @@
-"""mosec, with a stage of CPU decoders before one inference worker."""
+"""mosec, with a stage of CPU decoders before its inference workers."""
 
 import json
-import os
 
 from mosec import Server, Worker
 
-WORKERS, BATCH = int(os.environ["PEER_WORKERS"]), int(os.environ["PEER_BATCH"])
+from bench.peers.knobs import BATCH, DECODERS, NETWORKS, WAIT_MS
 
 
 class Decode(Worker):
@@ -33,6 +32,6 @@ class Classify(Worker):
 
 if __name__ == "__main__":
     server = Server()
-    server.append_worker(Decode, num=WORKERS)
-    server.append_worker(Classify, max_batch_size=BATCH, max_wait_time=1)
+    server.append_worker(Decode, num=DECODERS)
+    server.append_worker(Classify, num=NETWORKS, max_batch_size=BATCH, max_wait_time=WAIT_MS)
     server.run()

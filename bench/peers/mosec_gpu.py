@@ -1,11 +1,10 @@
 """mosec, with torchvision's batched GPU decode in each inference worker."""
 
 import json
-import os
 
 from mosec import Server, Worker
 
-WORKERS, BATCH = int(os.environ["PEER_WORKERS"]), int(os.environ["PEER_BATCH"])
+from bench.peers.knobs import BATCH, NETWORKS, WAIT_MS
 
 
 class Classify(Worker):
@@ -33,5 +32,5 @@ class Classify(Worker):
 
 if __name__ == "__main__":
     server = Server()
-    server.append_worker(Classify, num=WORKERS, max_batch_size=BATCH, max_wait_time=1)
+    server.append_worker(Classify, num=NETWORKS, max_batch_size=BATCH, max_wait_time=WAIT_MS)
     server.run()
