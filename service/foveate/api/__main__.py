@@ -1,6 +1,5 @@
 """A front end process."""
 
-import ctypes
 import gc
 import socket
 
@@ -11,19 +10,11 @@ from foveate import logs, processes
 from foveate.api.app import create_app
 from foveate.api.connection import timed_connection
 from foveate.api.context import Context
+from foveate.api.heap import keep_freed_memory
 from foveate.channel.rendezvous import Orders, Report
 from foveate.metrics import Metrics
-from foveate.settings import MIB
 
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes first
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def keep_freed_memory() -> None:
-    """glibc would return each upload's pages to the kernel, and fault them in for the next."""
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_MMAP_THRESHOLD, 8 * MIB)
-    mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
 
 
 async def serve(orders: Orders) -> None:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from foveate.api.heap import Trimmer
 from foveate.images.decode import Decoded, decode
 from foveate.images.records import MAX_PIXELS
 from foveate.settings import Settings, cpu_quota
@@ -30,6 +31,7 @@ class Decoders:
         self._free_pixels = settings.share(settings.decode_megapixels * 10**6)
         self._huge_pixels = min(MAX_PIXELS, self._free_pixels)
         self._freed = asyncio.Event()
+        self._trimmer = Trimmer()
 
     @asynccontextmanager
     async def decoded(
@@ -51,6 +53,7 @@ class Decoders:
         finally:
             self._free_pixels += pixels
             self._freed.set()
+            self._trimmer.trim_soon()
 
     def _decode_alone(self, data: bytes, format: str) -> tuple[Decoded, int]:
         """One such picture can take gigabytes, so the whole service decodes one at a time."""

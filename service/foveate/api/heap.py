@@ -1,0 +1,33 @@
+"""Decides which freed memory a front end keeps, and which goes back to the kernel."""
+
+import asyncio
+import ctypes
+
+from foveate.settings import MIB
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_TRIM_SECONDS = 1
+_libc = ctypes.CDLL(None)
+
+
+def keep_freed_memory() -> None:
+    """glibc would return each upload's pages to the kernel, and fault them in for the next."""
+    _libc.mallopt(_M_MMAP_THRESHOLD, 8 * MIB)
+    _libc.mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
+    _libc.mallopt(_M_ARENA_MAX, 1)  # or each thread would keep as much, out of a trim's reach
+
+
+class Trimmer:
+    """Decoded pictures leave holes in the heap, whose pages glibc gives back only when asked."""
+
+    def __init__(self) -> None:
+        self._due = False
+
+    def trim_soon(self) -> None:
+        if not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_later(_TRIM_SECONDS, self._trim)
+
+    def _trim(self) -> None:
+        self._due = False
+        _libc.malloc_trim(0)
