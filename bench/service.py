@@ -1,5 +1,7 @@
 """foveate under each kind of load."""
 
+import re
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -49,6 +51,7 @@ def style(models, schedule):
     with serve(models) as server:
         url, files = f"{server.wait_until_ready().url}/stylize", pictures.enlarged(pictures.FULL_HD)
         results = {"lone": profiled(server, lambda: schedule.brief.load(url, files, 1))}
+        results["lone"]["stage_ms"]["encode"] = _encode_ms(server, files)
         with ThreadPoolExecutor() as pool:
             styles = pool.submit(wrk, url, files, schedule.seconds, 16)
             labels = wrk(f"{server.url}/classify", pictures.photos(), schedule.seconds)
@@ -77,6 +80,13 @@ def profiled(server, measure):
         "mean_batch": round(spent["pictures"] / spent["batches"], 1),
         "hardware_share": round(spent["hardware"] / spent["pictures"], 3),
     }
+
+
+def _encode_ms(server, files):
+    """No metric has it: only the replies do."""
+    replies = (server.http.post("/stylize", content=file.read_bytes()) for file in files * 3)
+    timings = (reply.raise_for_status().headers["server-timing"] for reply in replies)
+    return statistics.median(float(re.findall(r"encode;dur=([\d.]+)", t)[0]) for t in timings)
 
 
 def _memory_after(server, url, seconds):
