@@ -1,3 +1,4 @@
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 from PIL import Image
@@ -6,17 +7,34 @@ from tests.support.pictures import encoded
 from tests.support.server import wait_for
 
 
+def private_mib(process):
+    memory = process.memory_info()
+    return (memory.rss - memory.shared) / 2**20
+
+
 def test_memory_goes_back_after_a_burst_of_cpu_decodes(start):
     server = start()
     (front_end,) = server.children("api")
     pictures = [encoded(Image.new("RGB", (side, side)), "PNG") for side in range(600, 1500, 20)]
 
-    def private_mib():
-        memory = front_end.memory_info()
-        return (memory.rss - memory.shared) / 2**20
-
     server.classify(pictures[0])
-    before = private_mib()
+    before = private_mib(front_end)
     replies = ThreadPoolExecutor(16).map(server.classify_apart, pictures * 3)
     assert {reply.status_code for reply in replies} == {200}
-    wait_for(lambda: private_mib() < before + 10, 10)
+    wait_for(lambda: private_mib(front_end) < before + 10, 10)
+
+
+def test_clients_that_leave_their_answers_unread_leave_no_memory_behind(start):
+    server = start()
+    (front_end,) = server.children("api")
+
+    def leave(times):
+        for _ in range(times):
+            # Refused with its body unread. Closing on an unread answer resets the connection.
+            with server.begin(bytes(30_000), path="/classify?model=absent") as connection:
+                assert connection.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 404"
+
+    leave(10)
+    before = private_mib(front_end)
+    leave(1000)
+    assert private_mib(front_end) < before + 3

@@ -1,4 +1,4 @@
-"""The time limits that uvicorn lacks before a request reaches the app."""
+"""What uvicorn lacks at each end of a connection: time limits before, and a full release after."""
 
 import asyncio
 
@@ -25,5 +25,9 @@ def timed_connection(header_seconds: float) -> type[HttpToolsProtocol]:
         def connection_lost(self, exc: Exception | None) -> None:
             self._timer.cancel()
             super().connection_lost(exc)
+            # After a reset, its idle timer would hold the last request and any unread upload.
+            if self.timeout_keep_alive_task:
+                self.timeout_keep_alive_task.cancel()
+            self.cycle = None  # type: ignore[assignment]  # the two refer to each other
 
     return Connection
