@@ -29,7 +29,7 @@ class Peer(NamedTuple):
 
 # For 16 cores: docs/performance.md lists the settings that were tried.
 PEERS = {
-    "mosec, GPU decode": Peer("mosec_gpu", "mosec", networks=4, batch=32),
+    "mosec, GPU decode": Peer("mosec_gpu", "mosec", networks=6, batch=32),
     "mosec, CPU decode": Peer("mosec_cpu", "mosec", decoders=12, networks=2, batch=32),
     "LitServe": Peer("lit_serve", "litserve", form=True, networks=8, servers=4, batch=16),
 }

@@ -6,7 +6,7 @@ import json
 import random
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import aiohttp
@@ -27,13 +27,18 @@ class Soak:
         self.tally = Counter()
         self.faults = []
         self.memory = []
+        self.answers = defaultdict(Counter)  # for each photo, how often it got each top score
+        self._ready_at = time.monotonic()
         self._server = server
         self._random = random.Random(0)
-        files = [path.read_bytes() for path in pictures.with_slow_ones(every=10)]
+        files = {path.name: path.read_bytes() for path in pictures.with_slow_ones(every=10)}
         # Asked one at a time, so these can't be crossed.
-        self._good = [(data, server.classify(data).json()["predictions"][0]) for data in files]
+        self._good = [
+            (name, data, server.classify(data).json()["predictions"][0])
+            for name, data in files.items()
+        ]
         self._bad = [(b"", 400), (b"%PDF-1.7", 415), (b'{"image": 5}', 400)]
-        self._bad += [(data[: len(data) // 2], 400) for data in files[:11]]
+        self._bad += [(data[: len(data) // 2], 400) for _, data, _ in self._good[:11]]
 
     async def run(self, seconds, clients):
         timeout = aiohttp.ClientTimeout(_HANGING_SECONDS)
@@ -60,25 +65,27 @@ class Soak:
         async with self._http.post("/classify", data=data) as reply:
             answer = await reply.json(content_type=None)
         if reply.status == status:
-            return answer
+            return answer | {"timing": reply.headers.get("server-timing")}
         if answer.get("code") != "not_ready":
             self.faults.append(f"{reply.status} in place of {status}: {answer}")
         return await asyncio.sleep(0.1)
 
     async def _ask_good(self):
-        data, expected = self._random.choice(self._good)
+        name, data, expected = self._random.choice(self._good)
         if not (answer := await self._post(data, 200)):
             return "not ready"
         scores = {each["index"]: each["score"] for each in answer["predictions"]}
+        self.answers[name][max(scores.values())] += 1
         if abs(scores.get(expected["index"], -1) - expected["score"]) > _SCORE_TOLERANCE:
-            self.faults.append(f"{answer} in place of {expected}")
+            age = time.monotonic() - self._ready_at
+            self.faults.append(f"{name}, {age:.1f} s after ready: {answer} in place of {expected}")
         return "labelled"
 
     async def _ask_bad(self):
         return "refused" if await self._post(*self._random.choice(self._bad)) else "not ready"
 
     async def _leave(self):
-        data, _ = self._random.choice(self._good)
+        _, data, _ = self._random.choice(self._good)
         sent = data[: self._random.choice([len(data) // 2, len(data)])]
         with await asyncio.to_thread(self._server.begin, sent, len(data)):
             await asyncio.sleep(self._random.choice([0, 0.005, 0.1]))
@@ -92,6 +99,7 @@ class Soak:
             await asyncio.sleep(0.5)
             while not (await self._http.get("/readyz")).ok:
                 await asyncio.sleep(0.1)
+            self._ready_at = time.monotonic()
 
 
 def main():
@@ -113,6 +121,9 @@ def main():
     if len(warm) < 2 or max(spreads.values()) > _MAX_GROWTH:
         soak.faults.append("Memory is not flat, or the run is too short to tell")
     report = {"restarts": restarts, "memory": soak.memory, "spread": spreads}
+    # More top scores than there are engines is a sign of damage too slight for the tolerance.
+    name, scores = max(soak.answers.items(), key=lambda photo: len(photo[1]))
+    report["most_varied"] = {"photo": name, "top_scores": dict(scores.most_common(10))}
     print(json.dumps(dict(soak.tally) | report))
     print(f"{len(soak.faults)} faults", *soak.faults[:10], sep="\n")
     return bool(soak.faults)

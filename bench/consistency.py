@@ -1,0 +1,100 @@
+"""Runs the photos in random batches, with no server. Exits 1 if a photo's logits ever change.
+
+Few photos change their scores when a row or two is damaged, so the soak misses most such faults.
+"""
+
+import argparse
+import bisect
+import random
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from bench import pictures
+from foveate.backends import devices
+from foveate.backends.base import HARDWARE_DECODER
+from foveate.images import decode, formats, jpeg
+from foveate.images.records import PICTURE
+from foveate.repository.store import Store
+from foveate.settings import Settings
+from foveate.worker.lane import softmax
+
+
+class Trial:
+    def __init__(self, backend, stored):
+        self.faults = []
+        self._model = backend.load(stored, print)
+        self._files = pictures.with_slow_ones(every=10)
+        self._payloads = []  # the records point into them
+        hardware = backend.decoder == HARDWARE_DECODER
+        rows = [self._record(file, stored.manifest.input, hardware) for file in self._files]
+        self._records = np.array(rows, PICTURE)
+        # Engines of different batch sizes round differently, so each has its own reference.
+        self._expected = {size: self._in_order(size) for size in self._model.batch_sizes}
+
+    def _record(self, file, spec, hardware):
+        data = file.read_bytes()
+        format = formats.identify(data)
+        if hardware and format == "JPEG" and (header := jpeg.read_header(data)).plain:
+            sides, jpeg_size = header[:2], len(data)
+        else:
+            picture = decode.decode(data, format)
+            data, sides, jpeg_size = picture.bgr, (picture.width, picture.height), 0
+        self._payloads.append(np.frombuffer(data, np.uint8))
+        return (self._payloads[-1].ctypes.data, jpeg_size, *sides, 1, *spec.window(sides))
+
+    def _in_order(self, size):
+        count = len(self._records)
+        batches = np.resize(self._records, (-(-count // size), size))
+        return np.concatenate([self._model.run(batch).outputs for batch in batches])[:count]
+
+    def print_engine_gaps(self):
+        smallest = softmax(self._expected[self._model.batch_sizes[0]])
+        for size in self._model.batch_sizes[1:]:
+            gaps = abs(softmax(self._expected[size]) - smallest).max(axis=1)
+            name = self._files[gaps.argmax()].name
+            print(f"Batch {size}: scores differ from the smallest's by {gaps.max():.4f}, at {name}")
+
+    def run(self, seed, end):
+        """Returns how many pictures it has checked."""
+        draw, sizes, checked = random.Random(seed), self._model.batch_sizes, 0
+        while time.monotonic() < end:
+            chosen = draw.choices(range(len(self._records)), k=draw.randint(1, draw.choice(sizes)))
+            expected = self._expected[sizes[bisect.bisect_left(sizes, len(chosen))]][chosen]
+            gaps = abs(self._model.run(self._records[chosen]).outputs - expected).max(axis=1)
+            for row in np.flatnonzero(gaps):
+                name = self._files[chosen[row]].name
+                gap = np.nan_to_num(gaps[row], nan=np.inf)
+                self.faults.append((gap, f"{name}, row {row} of the photos {chosen}"))
+            checked += len(chosen)
+        return checked
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--models", type=Path, required=True, help="a folder with resnet50")
+    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--loading", metavar="MODEL", help="to load again and again meanwhile")
+    arguments = parser.parse_args()
+    store, settings = Store(arguments.models), Settings()
+    backend = devices.open_backend(devices.resolve(settings.device)[0], settings)
+    trial = Trial(backend, store.open("resnet50"))
+    trial.print_engine_gaps()
+
+    end = time.monotonic() + arguments.seconds
+    with ThreadPoolExecutor(backend.lanes) as pool:
+        lanes = [pool.submit(trial.run, seed, end) for seed in range(backend.lanes)]
+        while arguments.loading and time.monotonic() < end:
+            backend.load(store.open(arguments.loading), lambda step: None)
+    checked = sum(lane.result() for lane in lanes)
+    print(f"{len(trial.faults)} of {checked} pictures changed on {backend.device}")
+    for gap, where in sorted(trial.faults, reverse=True)[:10]:
+        print(f"By {gap:.4g}: {where}")
+    return bool(trial.faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
