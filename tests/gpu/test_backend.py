@@ -23,6 +23,16 @@ if "foveate.worker" in sys.orig_argv:
     signal.signal(signal.SIGUSR1, fault)
 """
 
+# Offers the plugin to any runtime, and kills the builder that takes it up.
+CRASH = """
+import os, sys
+from foveate.backends.cuda import plugin, tensorrt
+
+tensorrt.NO_PLUGINS = None
+if "foveate.backends.cuda.builder" in sys.orig_argv:
+    plugin.register = os.abort
+"""
+
 
 def with_module(tmp_path, name, code):
     (tmp_path / f"{name}.py").write_text(code)
@@ -123,6 +133,32 @@ def test_a_plugin_build_that_fails_yields_to_the_native_layer(start, models_fold
         "fp16",
     )
     assert "TensorRT refuses the graph" in style["fallbacks"]["instance_norm"]
+
+
+def test_a_plugin_build_that_crashes_yields_to_the_native_layer(start, models_folder, tmp_path):
+    env = with_module(tmp_path, "sitecustomize", CRASH)
+    server = start(models=models_folder, cache=tmp_path / "cache", env=env)
+    style = server.models()["tint"]
+    assert (style["state"], style["instance_norm"]) == ("ready", "native")
+    assert "SIGABRT" in style["fallbacks"]["instance_norm"]
+    assert "SIGABRT" in server.log
+
+
+def test_the_manifest_forces_either_instance_norm(start, tmp_path):
+    from foveate.backends.cuda.tensorrt import NO_PLUGINS
+
+    models.store(tmp_path / "quadrants", models.quadrants(), models.classifier_manifest())
+    for wish in ("native", "plugin"):
+        models.store(tmp_path / wish, models.style_net(), models.style_manifest(instance_norm=wish))
+    served = start(models=tmp_path).models()
+    native, plugin = served["native"], served["plugin"]
+    assert (native["state"], native["instance_norm"]) == ("ready", "native")
+    assert "instance_norm" not in native["fallbacks"]
+    if NO_PLUGINS:
+        assert plugin["state"] == "failed"
+        assert NO_PLUGINS in plugin["detail"]
+    else:
+        assert (plugin["state"], plugin["instance_norm"]) == ("ready", "plugin")
 
 
 @pytest.mark.parametrize("module", ["cupy", "foveate.backends.cuda.tensorrt"])
