@@ -29,9 +29,10 @@ log = logging.getLogger(__name__)
 class Child:
     """A place that one process after another fills. Its socket outlasts them all."""
 
-    def __init__(self, listener: socket.socket, device: str = "") -> None:
+    def __init__(self, listener: socket.socket, device: str = "", seat: int = 0) -> None:
         self.listener = listener
         self.device = device
+        self.seat = seat
         self.title = f"The worker for {device}" if device else "A front end"
         self.early_deaths = 0
         self.was_ever_ready = False
@@ -44,6 +45,7 @@ class Child:
             listener=self.listener.fileno(),
             reports=writing,
             device=self.device,
+            seat=self.seat,
         )
         module = "foveate.worker" if self.device else "foveate.api"
         self.process = processes.spawn(module, orders, [orders.listener, writing])
@@ -79,7 +81,7 @@ class Supervisor:
         self.stopping = threading.Event()
         self._settings = settings
         self._devices = devices
-        self._front_ends = [Child(listener) for listener in listeners]
+        self._front_ends = [Child(listener, seat=seat) for seat, listener in enumerate(listeners)]
         self._workers: list[Child] = []
         self._selector = selectors.DefaultSelector()
 

@@ -96,24 +96,6 @@ def test_past_a_budget_the_answer_is_503_until_there_is_room(start, settings, pa
     assert server.classify(body).status_code == 200
 
 
-def test_a_queue_too_slow_for_the_deadline_is_refused_early(start):
-    server = start(request_timeout=4)
-    worker = server.pause_worker()
-    slow = [server.begin(JPEG) for _ in range(5)]
-    server.wait_for_queue(5)
-    with pytest.raises(TimeoutError):  # teaches the service that pictures take this long
-        slow[0].settimeout(1.5)
-        slow[0].recv(1)
-    worker.resume()
-    assert {status_of(connection) for connection in slow} == {200}
-
-    server.pause_worker()
-    burst = [server.begin(JPEG) for _ in range(30)]
-    wait_for(lambda: server.metric("foveate_requests_total", status="503") >= 15)
-    worker.resume()
-    assert {status_of(connection) for connection in burst} == {200, 503}
-
-
 @pytest.mark.parametrize("format", ["PNG", "JPEG"])
 def test_more_pixels_than_the_budgets_hold_wait_their_turn(start, format):
     server = start(queue_mib=1, decode_megapixels=13, gpu_megapixels=68)

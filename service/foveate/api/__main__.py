@@ -18,7 +18,8 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes fir
 
 
 async def serve(orders: Orders) -> None:
-    context = Context(orders.settings, orders.rendezvous, Metrics(orders.rendezvous.metrics))
+    metrics = Metrics(orders.rendezvous.metrics)
+    context = Context(orders.settings, orders.rendezvous, metrics, orders.seat)
     config = uvicorn.Config(
         create_app(context),
         http=timed_connection(orders.settings.request_timeout),

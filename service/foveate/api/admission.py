@@ -16,8 +16,9 @@ MODEL_KEY = "foveate.model"
 
 # Work that only just meets its deadline mostly misses it, and is then wasted.
 _MAX_WAIT_SHARE = 2 / 3
-# So few pictures are let in whatever the estimate, which they then correct.
-_ALWAYS_ADMITTED = 2
+# So few pictures are let in whatever the estimate, which they then correct. A quick picture
+# can pass a slow decode on its way to a label, but styles run strictly in turn.
+_ALWAYS_ADMITTED = {"classify": 3, "stylize": 1}
 # A timer for the deadline and a task to see a disconnect are costs that a quick request is spared.
 _WATCH_AFTER_SECONDS = 0.05
 
@@ -100,9 +101,10 @@ class Visit:
             raise Overloaded("Too many bytes are queued.")
 
     def _check_wait(self) -> None:
-        if self.served.pictures > _ALWAYS_ADMITTED:
-            wait = self.served.expected_wait()
-            if wait > _MAX_WAIT_SHARE * self.settings.request_timeout:
+        backlog = self.served.backlog
+        if backlog.own >= _ALWAYS_ADMITTED[self.served.task]:
+            wait = backlog.expected_wait()
+            if wait > _MAX_WAIT_SHARE * (self.settings.request_timeout - backlog.pace):
                 raise Overloaded(f"The queue for {self.served.name} is {wait:.1f} s long.")
 
     def _start_watch(self) -> None:

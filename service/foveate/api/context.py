@@ -19,13 +19,15 @@ SCOPE_KEY = "foveate.context"
 
 
 class Context:
-    def __init__(self, settings: Settings, rendezvous: Rendezvous, metrics: Metrics) -> None:
+    def __init__(
+        self, settings: Settings, rendezvous: Rendezvous, metrics: Metrics, seat: int = 0
+    ) -> None:
         self.settings = settings
         self.rendezvous = rendezvous
         self.metrics = metrics
         largest_job = 3 * (MAX_PIXELS + settings.max_side**2) + MIB
         arena = Arena(max(settings.share(settings.queue_mib) * MIB, largest_job))
-        self.directory = Directory(settings, rendezvous, arena)
+        self.directory = Directory(settings, rendezvous, arena, seat)
         self.admission = Admission(settings)
         self.pipeline = Pipeline(settings, rendezvous, arena, self.metrics)
 

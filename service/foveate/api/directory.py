@@ -1,11 +1,11 @@
 """Which models the workers offer, and which worker a request should go to."""
 
 import asyncio
+import functools
 import json
-import statistics
-from collections import deque
 from contextlib import suppress
 
+from foveate.api.backlog import Backlog
 from foveate.backends.base import HARDWARE_DECODER
 from foveate.channel.arena import Arena
 from foveate.channel.link import Link
@@ -16,16 +16,15 @@ from foveate.repository.manifest import Task
 from foveate.settings import Settings
 from foveate.startup import DEFAULT_STYLE
 
-_PACE_SAMPLES = 9
 _FIRST_STATUS_SECONDS = 0.5
 
 
 class Served:
     """A model that is ready on one worker."""
 
-    def __init__(self, link: Link, status: ModelStatus) -> None:
-        assert link.status and status.input
-        self.link = link
+    def __init__(self, link: Link, status: ModelStatus, backlog: Backlog) -> None:
+        assert link.status and status.input and status.task
+        self.link, self.backlog = link, backlog
         self.name, self.id, self.task = status.name, status.id, status.task
         self.input, self.labels = status.input, status.labels
         self.takes_jpeg = link.status.decoder == HARDWARE_DECODER
@@ -33,23 +32,22 @@ class Served:
             f'{{"index":{index},"label":{json.dumps(label)},"score":'
             for index, label in enumerate(self.labels)
         ]
-        self.pictures = 0
-        """How many this front end has in flight."""
-        self.paces = deque([0.0] * _PACE_SAMPLES, _PACE_SAMPLES)
-        """For recent pictures: the wait, in seconds for each picture that was in flight."""
-
-    def expected_wait(self) -> float:
-        return self.pictures * statistics.median_low(self.paces)
 
 
 class Directory:
-    def __init__(self, settings: Settings, rendezvous: Rendezvous, arena: Arena) -> None:
+    def __init__(self, settings: Settings, rendezvous: Rendezvous, arena: Arena, seat: int) -> None:
         self.links = [Link(path, arena, self._refresh) for path in rendezvous.worker_sockets]
         self.statuses: dict[str, ModelStatus] = {}
         """Each model's best state on any worker."""
         self._default_classifier = settings.default_model
         self._ready: dict[str, list[Served]] = {}
         self._heard = asyncio.Event()
+        # Opened once: a model that is loaded again may still have pictures in flight.
+        self._backlog = functools.cache(
+            lambda worker, name: Backlog(
+                rendezvous.backlogs[worker] / name, seat, settings.workers or 1
+            )
+        )
 
     async def wait_for_worker(self) -> None:
         """Briefly, so that a new front end does not refuse requests while a worker is ready."""
@@ -94,10 +92,11 @@ class Directory:
         known = {served.id: served for offers in self._ready.values() for served in offers}
         self._heard.set()
         self._ready, self.statuses = {}, {}
-        for link in self.links:
+        for worker, link in enumerate(self.links):
             for name, status in link.status.models.items() if link.status else ():
                 if status.state == "ready":
-                    served = known.get(status.id) or Served(link, status)
+                    backlog = self._backlog(worker, name)
+                    served = known.get(status.id) or Served(link, status, backlog)
                     self._ready.setdefault(name, []).append(served)
                 if status.state == "ready" or name not in self.statuses:
                     self.statuses[name] = status

@@ -73,20 +73,18 @@ class Pipeline:
 
     async def run(self, visit: Visit, data: bytes, max_side: int | None = None) -> Answer:
         """`max_side` is for a style."""
-        served = visit.served
-        served.pictures += 1
-        start, in_flight = time.monotonic(), served.pictures
-        if in_flight == 1:
-            self._spinner.expect(served.paces[-1])
+        backlog = visit.served.backlog
+        arrival = backlog.enter(time.monotonic())
+        if backlog.own == 1:
+            self._spinner.expect(backlog.last_wait)
         self._tally.enter()
         stage_ms: Sequence[float] = ()
         try:
             answer = await self._route(visit, data, max_side)
             stage_ms = answer.stage_ms
         finally:
-            served.pictures -= 1
+            backlog.leave(arrival, time.monotonic(), answered=bool(stage_ms))
             self._tally.leave(stage_ms)
-        served.paces.append((time.monotonic() - start) / in_flight)
         return answer
 
     async def run_many(

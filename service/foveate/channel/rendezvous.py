@@ -13,8 +13,8 @@ class Rendezvous(BaseModel):
     worker_count: int
 
     def create(self) -> None:
-        self.metrics.mkdir()
-        self._wanted.mkdir()
+        for folder in (self.metrics, self._wanted, *self.backlogs):
+            folder.mkdir()
 
     @property
     def metrics(self) -> Path:
@@ -23,6 +23,11 @@ class Rendezvous(BaseModel):
     @property
     def worker_sockets(self) -> list[Path]:
         return [self.folder / f"worker-{index}" for index in range(self.worker_count)]
+
+    @property
+    def backlogs(self) -> list[Path]:
+        """A folder for each worker, with a file for each model."""
+        return [self.folder / f"backlogs-{index}" for index in range(self.worker_count)]
 
     @property
     def huge_picture_lock(self) -> Path:
@@ -64,6 +69,8 @@ class Orders(BaseModel):
     reports: int
     """Descriptor of the pipe for `Report` lines."""
     device: str = ""
+    seat: int = 0
+    """A front end's number, which its successor takes over."""
 
 
 class Report(BaseModel):
