@@ -10,8 +10,8 @@ from foveate import logs, processes
 from foveate.api.app import create_app
 from foveate.api.connection import timed_connection
 from foveate.api.context import Context
-from foveate.api.heap import keep_freed_memory
 from foveate.channel.rendezvous import Orders, Report
+from foveate.heap import keep_freed_memory
 from foveate.metrics import Metrics
 
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes first

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from foveate.api.heap import Trimmer
+from foveate.heap import Trimmer
 from foveate.images.decode import Decoded, decode
 from foveate.images.records import MAX_PIXELS
 from foveate.settings import Settings, cpu_quota

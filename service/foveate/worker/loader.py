@@ -5,6 +5,7 @@ import math
 import secrets
 import time
 
+from foveate import heap
 from foveate.backends.base import Backend
 from foveate.channel.messages import ModelStatus, WorkerStatus
 from foveate.channel.rendezvous import Rendezvous
@@ -77,6 +78,7 @@ class Loader:
             name = min(due, key=self._urgency)
             self._answered[name] = wanted[name]
             self._load(name, wanted[name])
+            heap.trim()  # loading makes and drops several copies of the weights
         return bool(due)
 
     def _urgency(self, name: str) -> tuple[bool, bool, str]:

@@ -1,4 +1,4 @@
-"""Decides which freed memory a front end keeps, and which goes back to the kernel."""
+"""Decides which freed memory a process keeps, and which goes back to the kernel."""
 
 import asyncio
 import ctypes
@@ -17,8 +17,13 @@ def keep_freed_memory() -> None:
     _libc.mallopt(_M_ARENA_MAX, 1)  # or each thread would keep as much, out of a trim's reach
 
 
+def trim() -> None:
+    """glibc gives back the pages of holes in the heap only when asked."""
+    _libc.malloc_trim(0)
+
+
 class Trimmer:
-    """Decoded pictures leave holes in the heap, whose pages glibc gives back only when asked."""
+    """For the holes that decoded pictures leave."""
 
     def __init__(self) -> None:
         self._due = False
@@ -30,4 +35,4 @@ class Trimmer:
 
     def _trim(self) -> None:
         self._due = False
-        _libc.malloc_trim(0)
+        trim()

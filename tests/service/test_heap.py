@@ -38,3 +38,9 @@ def test_clients_that_leave_their_answers_unread_leave_no_memory_behind(start):
     before = private_mib(front_end)
     leave(1000)
     assert private_mib(front_end) < before + 3
+
+
+def test_a_worker_gives_back_the_memory_that_loading_took(start, resnet_folder):
+    weights_mib = (resnet_folder / "resnet50" / "model.onnx").stat().st_size / 2**20
+    bare, loaded = start(device="cpu").worker, start(device="cpu", models=resnet_folder).worker
+    wait_for(lambda: private_mib(loaded) - private_mib(bare) < 3 * weights_mib, 10)
