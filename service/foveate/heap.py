@@ -14,7 +14,12 @@ def keep_freed_memory() -> None:
     """glibc would return each upload's pages to the kernel, and fault them in for the next."""
     _libc.mallopt(_M_MMAP_THRESHOLD, 8 * MIB)
     _libc.mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
-    _libc.mallopt(_M_ARENA_MAX, 1)  # or each thread would keep as much, out of a trim's reach
+    share_between_threads()
+
+
+def share_between_threads() -> None:
+    """Or each thread would keep freed memory of its own, out of a trim's reach."""
+    _libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def trim() -> None:

@@ -2,6 +2,7 @@
 
 import onnxruntime
 
+from foveate import heap
 from foveate.backends.base import CPU_DECODER, Model, Progress
 from foveate.backends.cpu.model import CpuModel
 from foveate.images.records import MAX_PIXELS
@@ -15,6 +16,7 @@ class CpuBackend:
     batch_pixels = MAX_PIXELS
 
     def __init__(self, device: str, wanted: bool) -> None:
+        heap.share_between_threads()
         self.device = device
         self.fallbacks = {} if wanted else {"device": "No NVIDIA GPU is visible: using the CPU"}
 
