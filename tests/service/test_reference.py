@@ -15,8 +15,7 @@ RETRIEVER = 207
 @pytest.fixture(scope="module")
 def resnet(resnet_folder):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": "/nonexistent"}
-    # So long that no host is too slow for 256 in flight.
-    with Server(models=resnet_folder, workers=2, request_timeout=3600, env=offline) as server:
+    with Server(models=resnet_folder, workers=2, request_timeout=200, env=offline) as server:
         yield server.wait_until_ready()
 
 
