@@ -59,6 +59,17 @@ def test_any_size_matches_onnx_runtime(server, size, kind):
     assert fidelity(server, models.style_net(), upload) > 40
 
 
+@pytest.mark.parametrize("size", [(1, 1), (63, 200), (64, 64), (101, 67), (1001, 777), (2048, 65)])
+def test_a_jpeg_is_as_near_to_the_png_as_pillows_would_be(server, size):
+    upload = encoded(Image.fromarray(texture(7, 5)).resize(size), "PNG")
+    exact = stylize(server, upload, format="png")
+    pillows = Image.open(io.BytesIO(encoded(exact, quality=90)))
+    ours, theirs = (
+        psnr(np.asarray(each), np.asarray(exact)) for each in (stylize(server, upload), pillows)
+    )
+    assert ours > theirs - 1
+
+
 @pytest.mark.parametrize("format", ["jpeg", "png", "webp"])
 def test_the_result_is_upright_and_keeps_its_profile(server, format):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

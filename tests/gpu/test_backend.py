@@ -1,5 +1,4 @@
 import signal
-import sys
 
 import httpx
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from foveate.backends import selfcheck
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close
-from tests.support.server import foveate, problem, wait_for
+from tests.support.server import foveate, problem, wait_for, with_module
 
 # Loaded into the worker, to give it a real fault on request.
 FAULT = """
@@ -32,11 +31,6 @@ tensorrt.NO_PLUGINS = None
 if "foveate.backends.cuda.builder" in sys.orig_argv:
     plugin.register = os.abort
 """
-
-
-def with_module(tmp_path, name, code):
-    (tmp_path / f"{name}.py").write_text(code)
-    return {"PYTHONPATH": ":".join([str(tmp_path), *filter(None, sys.path)])}
 
 
 def test_a_batch_that_nvjpeg_fails_is_retried_picture_by_picture(cupy):

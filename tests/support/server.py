@@ -33,6 +33,11 @@ def foveate(*arguments, env=None):
     return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=280)
 
 
+def with_module(tmp_path, name, code):
+    (tmp_path / f"{name}.py").write_text(code)
+    return {"PYTHONPATH": ":".join([str(tmp_path), *filter(None, sys.path)])}
+
+
 class Server:
     def __init__(self, env=None, **settings):
         flags = []

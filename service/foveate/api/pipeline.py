@@ -41,9 +41,14 @@ _FAILURES: dict[int, tuple[type[RequestError], str]] = {
 }
 
 
+class StyleOrder(NamedTuple):
+    max_side: int
+    as_jpeg: bool
+
+
 class Answer(NamedTuple):
     output: np.ndarray
-    """A classifier's scores, or a style's BGR pixels."""
+    """A classifier's scores, or a style: BGR pixels, or a JPEG's bytes if it has one axis."""
     stage_ms: Sequence[float]
 
     @property
@@ -71,8 +76,7 @@ class Pipeline:
         self._spinner = Spinner(settings.spin_ms / 1000)
         self._decoded = metrics.images_decoded.labels(CPU_DECODER)
 
-    async def run(self, visit: Visit, data: bytes, max_side: int | None = None) -> Answer:
-        """`max_side` is for a style."""
+    async def run(self, visit: Visit, data: bytes, style: StyleOrder | None = None) -> Answer:
         backlog = visit.served.backlog
         arrival = backlog.enter(time.monotonic())
         if backlog.own == 1:
@@ -80,7 +84,7 @@ class Pipeline:
         self._tally.enter()
         stage_ms: Sequence[float] = ()
         try:
-            answer = await self._route(visit, data, max_side)
+            answer = await self._route(visit, data, style)
             stage_ms = answer.stage_ms
         finally:
             backlog.leave(arrival, time.monotonic(), answered=bool(stage_ms))
@@ -107,9 +111,9 @@ class Pipeline:
                 raise each
         return replies
 
-    async def _route(self, visit: Visit, data: bytes, max_side: int | None) -> Answer:
+    async def _route(self, visit: Visit, data: bytes, style: StyleOrder | None) -> Answer:
         def window(size: Size) -> Window:
-            return fit_and_pad(size, max_side) if max_side else visit.served.input.window(size)
+            return fit_and_pad(size, style.max_side) if style else visit.served.input.window(size)
 
         format = formats.identify(data)
         header = jpeg.read_header(data) if format == "JPEG" else None
@@ -123,8 +127,8 @@ class Pipeline:
         if header and visit.served.takes_jpeg and _suits_hardware(header, len(data)):
             stored = (len(data), width, height, header.orientation)
             job = await self._place(visit, data, stored, window(upright_size(*stored[1:])))
-            trip = self._submit(visit, job)
-            if answer := await (trip if max_side else self._right_of_way.go_first(trip)):
+            trip = self._submit(visit, job, style)
+            if answer := await (trip if style else self._right_of_way.go_first(trip)):
                 return answer
 
         await self._right_of_way.give_way()
@@ -133,7 +137,7 @@ class Pipeline:
             job = await self._place(visit, picture.bgr, stored, window(picture.full_size))
             del picture  # it has left the budget
         self._decoded.inc()
-        answer = await self._submit(visit, job, decode_ns)
+        answer = await self._submit(visit, job, style, decode_ns)
         assert answer, "pixels need no decoding"
         return answer
 
@@ -147,11 +151,13 @@ class Pipeline:
         self._arena.memory[offset + room : offset + room + len(payload)] = payload
         return _Job(offset, (offset + room, *stored, *window), shape)
 
-    async def _submit(self, visit: Visit, job: _Job, decode_ns: int = 0) -> Answer | None:
+    async def _submit(
+        self, visit: Visit, job: _Job, style: StyleOrder | None, decode_ns: int = 0
+    ) -> Answer | None:
         """None if the hardware decoder failed on the picture."""
         served = visit.served
         result: Result = await served.link.run(
-            served.id, visit.deadline_ns, job.offset, job.picture
+            served.id, visit.deadline_ns, job.offset, job.picture, bool(style and style.as_jpeg)
         )
         if result.verdict != Verdict.DONE:
             self._arena.release(job.offset)
@@ -159,8 +165,10 @@ class Pipeline:
                 return None
             error, detail = _FAILURES[result.verdict]
             raise error(detail)
-        output = self._copy_scores(job) if served.labels else self._lend_pixels(job)
-        stage_ns = (result.queue_ns, result.decode_ns + decode_ns, *result[4:])
+        if result.jpeg_size:
+            job = job._replace(output_shape=(result.jpeg_size,))
+        output = self._copy_scores(job) if served.labels else self._lend_style(job)
+        stage_ns = (result.queue_ns, result.decode_ns + decode_ns, *result[-3:])
         return Answer(output, [ns / 1e6 for ns in stage_ns])
 
     def _copy_scores(self, job: _Job) -> np.ndarray:
@@ -168,12 +176,12 @@ class Pipeline:
         self._arena.release(job.offset)
         return scores
 
-    def _lend_pixels(self, job: _Job) -> np.ndarray:
-        """Too many to copy, so the range is held until the last thread has let go of them."""
-        pixels = np.ndarray(job.output_shape, np.uint8, self._arena.memory, job.offset)
+    def _lend_style(self, job: _Job) -> np.ndarray:
+        """Too large to copy, so the range is held until the last thread has let go of it."""
+        styled = np.ndarray(job.output_shape, np.uint8, self._arena.memory, job.offset)
         on_loop = asyncio.get_running_loop().call_soon_threadsafe
-        weakref.finalize(pixels, on_loop, self._arena.release, job.offset).atexit = False
-        return pixels
+        weakref.finalize(styled, on_loop, self._arena.release, job.offset).atexit = False
+        return styled
 
 
 def _suits_hardware(header: jpeg.JpegHeader, size: int) -> bool:

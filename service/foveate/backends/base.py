@@ -16,7 +16,7 @@ Progress = Callable[[str], None]
 
 class Outcome(NamedTuple):
     outputs: np.ndarray
-    """One for each picture: a row of logits, or packed BGR pixels."""
+    """One for each picture: a row of logits, packed BGR pixels, or a row of a JPEG's bytes."""
     undecodable: Sequence[int]
     """Pictures whose outputs mean nothing."""
     decode_ns: int
@@ -32,8 +32,11 @@ class Model(Protocol):
     fallbacks: dict[str, str]
     """Each part that gave way to a slower one, and why."""
 
-    def run(self, pictures: Pictures) -> Outcome:
-        """Up to `Backend.lanes` threads may call this at once."""
+    def run(self, pictures: Pictures, as_jpeg: bool = False) -> Outcome:
+        """Up to `Backend.lanes` threads may call this at once.
+
+        `as_jpeg` lets a style give a JPEG in place of its pixels, if it has a quick way to.
+        """
 
 
 class Backend(Protocol):

@@ -11,9 +11,8 @@ from typing import cast
 from foveate.channel import messages
 from foveate.channel.arena import Arena
 from foveate.channel.messages import FRAME, JOB_STRUCT, Result, Verdict, WorkerStatus
-from foveate.images.records import PICTURE
 
-_NO_PICTURE = (0,) * (PICTURE.itemsize // 8)
+_BLANK_FIELDS = (0,) * (JOB_STRUCT.size // 8 - 3)
 
 
 class Link(asyncio.Protocol):
@@ -45,7 +44,9 @@ class Link(asyncio.Protocol):
             await asyncio.get_running_loop().create_unix_connection(lambda: self, sock=connection)
             await self._closed.wait()
 
-    async def run(self, model: int, deadline: int, offset: int, picture: tuple[int, ...]) -> Result:
+    async def run(
+        self, model: int, deadline: int, offset: int, picture: tuple[int, ...], as_jpeg: bool
+    ) -> Result:
         """Has the worker write its answer at `offset`, the start of the job's arena range.
 
         `picture` is a `PICTURE` record, with an offset for its address.
@@ -56,7 +57,7 @@ class Link(asyncio.Protocol):
             return Result(ticket, Verdict.WORKER_LOST)
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting[ticket] = future
-        head = (ticket, model, self._peer, time.monotonic_ns(), deadline)
+        head = (ticket, model, self._peer, time.monotonic_ns(), deadline, as_jpeg)
         addresses = (self._base + offset, self._base + picture[0])
         self._transport.write(JOB_STRUCT.pack(*head, *addresses, *picture[1:]))
         try:
@@ -71,7 +72,7 @@ class Link(asyncio.Protocol):
             return
         self._withdrawn[ticket] = offset
         if self._transport and not self._transport.is_closing():
-            cancel = JOB_STRUCT.pack(ticket, messages.CANCEL, self._peer, 0, 0, 0, *_NO_PICTURE)
+            cancel = JOB_STRUCT.pack(ticket, messages.CANCEL, self._peer, *_BLANK_FIELDS)
             self._transport.write(cancel)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

@@ -16,10 +16,8 @@ from foveate.repository.manifest import Input, Task
 
 # Times are nanoseconds of CLOCK_MONOTONIC, which processes share. Addresses are the worker's own,
 # so that it can use a record as it comes.
-JOB = np.dtype(
-    [(name, np.int64) for name in ("ticket", "model", "peer", "sent", "deadline", "output")]
-    + [("picture", PICTURE)]
-)
+_JOB_HEAD = ("ticket", "model", "peer", "sent", "deadline", "as_jpeg", "output")
+JOB = np.dtype([(name, np.int64) for name in _JOB_HEAD] + [("picture", PICTURE)])
 JOB_STRUCT = struct.Struct(f"{JOB.itemsize // 8}q")
 CANCEL = -1
 """In place of a model: withdraws the earlier job with this ticket."""
@@ -39,6 +37,7 @@ class Result(NamedTuple):
 
     ticket: int
     verdict: int
+    jpeg_size: int = 0  # of a style that the worker has encoded
     queue_ns: int = 0
     decode_ns: int = 0
     preprocess_ns: int = 0

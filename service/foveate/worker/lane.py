@@ -70,13 +70,15 @@ class Lane:
         jobs = batch.jobs
         results = results_for(jobs, Verdict.DONE)
         results["queue_ns"] = time.monotonic_ns() - jobs["sent"]
-        outcome = batch.loaded.model.run(jobs["picture"])
+        outcome = batch.loaded.model.run(jobs["picture"], bool(jobs["as_jpeg"][0]))
 
         inferred = time.monotonic_ns()
         outputs = outcome.outputs
         if not batch.loaded.stylizes:
             outputs = softmax(outputs)
             results["verdict"][np.isnan(outputs[:, 0])] = Verdict.FAILED  # FP16 overflowed
+        elif outputs[0].ndim == 1:
+            results["jpeg_size"] = outputs.size
         for row in outcome.undecodable:
             results["verdict"][row] = Verdict.UNDECODABLE
         first, size = outputs.ctypes.data, outputs[0].nbytes

@@ -136,7 +136,7 @@ class Loader:
         self._intake.announce(self.status.model_dump_json().encode())
 
     def _report_fallbacks(self, model: str, fallbacks: dict[str, str]) -> None:
-        for part in ("precision", "instance_norm") if model else ("device", "decoder"):
+        for part in ("precision", "instance_norm", "encoder") if model else ("device", "decoder"):
             self._metrics.fallback.labels(part, model).set(part in fallbacks)
         for reason in fallbacks.values():
             log.warning("%s", f"{model}: {reason}" if model else reason)

@@ -32,7 +32,7 @@ class CpuModel:
         self.instance_norm = "native" if instance_norm.has_instance_norm(graph) else None
         self.fallbacks: dict[str, str] = {}
 
-    def run(self, pictures: Pictures) -> Outcome:
+    def run(self, pictures: Pictures, as_jpeg: bool = False) -> Outcome:
         start = time.monotonic_ns()
         tensor = np.stack([self._preprocess(picture) for picture in pictures])
         prepared = time.monotonic_ns()

@@ -12,7 +12,7 @@ from foveate.backends.base import CPU_DECODER, HARDWARE_DECODER, Model, Progress
 from foveate.backends.cuda import builder, probes, tensorrt
 from foveate.backends.cuda.cache import REFERENCE, EngineCache
 from foveate.backends.cuda.lanes import Lanes
-from foveate.backends.cuda.models import CudaModel, open_model
+from foveate.backends.cuda.models import CudaModel, Stylizer, open_model
 from foveate.backends.cuda.nvjpeg import NvjpegError
 from foveate.backends.cuda.recipe import Recipe
 from foveate.errors import ModelError
@@ -71,6 +71,11 @@ class CudaBackend:
                 continue
             if recipe.plugin:
                 fallbacks.pop("instance_norm", None)
+            if isinstance(model, Stylizer):
+                try:
+                    model.encoder = probes.open_encoder()
+                except NvjpegError as error:
+                    fallbacks["encoder"] = f"{error}: encoding on the CPU"
             model.fallbacks = fallbacks
             model.instance_norm = ("plugin" if recipe.plugin else "native") if normalizes else None
             return model

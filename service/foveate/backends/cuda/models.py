@@ -18,6 +18,7 @@ from foveate.backends.cuda.engine import Engine
 from foveate.backends.cuda.kernels import Packer, Preprocessor
 from foveate.backends.cuda.lanes import Lane, Lanes
 from foveate.backends.cuda.memory import Buffer, download
+from foveate.backends.cuda.nvjpeg import Encoder
 from foveate.backends.cuda.recipe import Recipe, plan_path
 from foveate.backends.cuda.replay import Replay
 from foveate.errors import ModelError
@@ -49,20 +50,20 @@ class CudaModel:
         self._preprocessor = Preprocessor(recipe.manifest.input, recipe.precision)
         self._value_bytes = 2 if recipe.precision == "fp16" else 4
 
-    def run(self, pictures: Pictures) -> Outcome:
+    def run(self, pictures: Pictures, as_jpeg: bool = False) -> Outcome:
         with self._lanes.borrow(self._stylizes) as lane:
             start = time.monotonic_ns()
             undecodable = lane.stage(pictures)
             decode_ns = time.monotonic_ns() - start
             with self._space.lock:
-                outputs = self._enqueue(pictures, lane)
+                outputs = self._enqueue(pictures, lane, as_jpeg)
                 finished = lane.mark(self._space.stream, len(pictures))
             finished.synchronize()
             preprocess_ns = _ns_between(lane.started, lane.prepared)
             infer_ns = _ns_between(lane.prepared, finished)
         return Outcome(outputs, undecodable, decode_ns, preprocess_ns, infer_ns)
 
-    def _enqueue(self, pictures: Pictures, lane: Lane) -> np.ndarray:
+    def _enqueue(self, pictures: Pictures, lane: Lane, as_jpeg: bool) -> np.ndarray:
         """Queues all that follows decoding, and returns the array that it will fill."""
         raise NotImplementedError
 
@@ -95,7 +96,7 @@ class Classifier(CudaModel):
         with self._lanes.paused():
             return Replay(lambda: engine.enqueue(*buffers), space.stream)
 
-    def _enqueue(self, pictures: Pictures, lane: Lane) -> np.ndarray:
+    def _enqueue(self, pictures: Pictures, lane: Lane, as_jpeg: bool) -> np.ndarray:
         self._preprocess(lane, (len(pictures), *self._picture_shape))
         batch = self.batch_sizes[bisect.bisect_left(self.batch_sizes, len(pictures))]
         self._graphs[batch].launch(self._space.stream)
@@ -107,12 +108,14 @@ class Classifier(CudaModel):
 class Stylizer(CudaModel):
     """One engine for every size, one picture at a time."""
 
+    encoder: Encoder | None = None
+
     def __init__(self, recipe: Recipe, folder: Path, lanes: Lanes) -> None:
         super().__init__(recipe, folder, lanes)
         self._space = _style_workspace()
         self._packer = Packer(recipe.manifest.input)
 
-    def _enqueue(self, pictures: Pictures, lane: Lane) -> np.ndarray:
+    def _enqueue(self, pictures: Pictures, lane: Lane, as_jpeg: bool) -> np.ndarray:
         space, engine, window = self._space, self.engines[1], window_of(pictures[0])
         shape = (1, 3, window.height, window.width)
         space.stream.synchronize()  # the last picture must be done with memory that may move
@@ -129,6 +132,8 @@ class Stylizer(CudaModel):
         self._packer.launch(
             space.output.address, (window.width, window.height), size, packed, space.stream
         )
+        if as_jpeg and self.encoder and min(size) >= Encoder.MIN_SIDE:
+            return self.encoder.encode(packed, size, space.stream)[np.newaxis]
         bgr: np.ndarray = cupyx.empty_pinned((1, size[1], size[0], 3), np.uint8)
         download(bgr, packed, space.stream)
         return bgr

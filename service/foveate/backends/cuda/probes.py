@@ -1,4 +1,6 @@
-"""Finds out whether the GPU and its JPEG decoder work, and words the cure if not."""
+"""Finds out whether the GPU and its JPEG codecs work, and words the cure if not."""
+
+import functools
 
 import cupy
 import cv2
@@ -8,13 +10,13 @@ from cuda.pathfinder import DynamicLibNotFoundError
 from foveate.backends import selfcheck
 from foveate.backends.cuda import kernels
 from foveate.backends.cuda.lanes import Lane
-from foveate.backends.cuda.memory import download
-from foveate.backends.cuda.nvjpeg import HardwareDecoder, NvjpegError
+from foveate.backends.cuda.memory import Buffer, download, upload
+from foveate.backends.cuda.nvjpeg import Encoder, HardwareDecoder, NvjpegError
 from foveate.backends.devices import INSTALL_GPU
 from foveate.errors import SetupError, one_line
 
-# Right decoders differ in how they upsample chroma; wrong colours come out near 10 dB.
-_MIN_DECODER_PSNR = 25
+# Right codecs differ in how they resample chroma; wrong colours come out near 10 dB.
+_MIN_PSNR = 25
 _SAMPLINGS = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420)
 
 
@@ -57,6 +59,23 @@ def open_decoder(interpolate: bool = False) -> HardwareDecoder:
         pixels = np.empty_like(sample.bgr)
         download(pixels, lane.pixels.address, cupy.cuda.Stream.null)
         cupy.cuda.Stream.null.synchronize()
-        if (psnr := selfcheck.psnr(pixels, sample.bgr)) < _MIN_DECODER_PSNR:
+        if (psnr := selfcheck.psnr(pixels, sample.bgr)) < _MIN_PSNR:
             raise NvjpegError(f"The hardware decoder is only {psnr:.1f} dB from the CPU's")
     return decoder
+
+
+@functools.cache
+def open_encoder() -> Encoder:
+    """The one encoder, if the CPU reads its files as the picture. Raises NvjpegError if not."""
+    try:
+        encoder = Encoder()
+    except DynamicLibNotFoundError:
+        raise NvjpegError("nvJPEG is not installed") from None
+    bgr, stream = selfcheck.sample(1).bgr, cupy.cuda.Stream.null
+    pixels = Buffer(bgr.nbytes)
+    upload(pixels.address, bgr.ctypes.data, bgr.nbytes, stream)
+    jpeg = encoder.encode(pixels.address, (bgr.shape[1], bgr.shape[0]), stream)
+    decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
+    if decoded is None or selfcheck.psnr(decoded, bgr) < _MIN_PSNR:
+        raise NvjpegError("nvJPEG's encoder does not reproduce a picture")
+    return encoder
