@@ -10,6 +10,7 @@ from foveate.repository.graph.normalize import normalize
 from foveate.repository.store import Store
 from tests.support import models
 from tests.support.pictures import ROOT
+from tests.support.recipes import recipe_for
 
 pathfinder = pytest.importorskip("cuda.pathfinder")
 cupy = pytest.importorskip("cupy")
@@ -67,22 +68,9 @@ def test_kernels_compile_from_the_wheels_headers_alone(from_wheels, file, archit
 
 
 def build(graph, manifest, precision, timings):
-    pytest.importorskip("tensorrt_rtx", reason="only TensorRT-RTX builds with no GPU")
+    recipe = recipe_for(manifest, precision)
     from foveate.backends.cuda.plans import build_plan
-    from foveate.backends.cuda.recipe import Recipe
 
-    recipe = Recipe(
-        graph_sha256="",
-        manifest=manifest,
-        classes=0,
-        versions="",
-        gpu="",
-        precision=precision,
-        plugin=False,
-        folded_stem=True,
-        batch_sizes=[16],
-        max_side=2048,
-    )
     (profile,) = recipe.profiles.values()
     return build_plan(recipe.prepare(normalize(graph, manifest)), profile, timings, print)
 

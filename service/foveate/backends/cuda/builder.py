@@ -1,6 +1,7 @@
 """Builds and checks engines in a child process, where a crash in TensorRT harms no request."""
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from foveate import logs, processes
 from foveate.backends import selfcheck
 from foveate.backends.base import Progress
 from foveate.backends.cpu.model import CpuModel
-from foveate.backends.cuda import plugin
+from foveate.backends.cuda import plugin, probes
 from foveate.backends.cuda.cache import REFERENCE, PassingFailure
 from foveate.backends.cuda.lanes import Lanes
 from foveate.backends.cuda.models import open_model
@@ -26,6 +27,7 @@ from foveate.repository.store import StoredModel
 
 _CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL)
 _FAILED, _PASSING = 3, 4
+_BLAMES_THE_HOST = re.compile("cuda|memory", re.IGNORECASE)
 
 
 class _Orders(BaseModel):
@@ -56,7 +58,13 @@ def build(
     raise ModelError(last) if code in (_FAILED, *_CRASHES) else PassingFailure(last)
 
 
+def is_models_fault(error: Exception) -> bool:
+    """Only then may the cache remember it: a crowded GPU can have room at the next start."""
+    return isinstance(error, ModelError) and not _BLAMES_THE_HOST.search(str(error))
+
+
 def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) -> None:
+    probes.start_cuda()  # TensorRT would meet a lack of room later, and not name it
     progress("computing the reference answers")
     reference = CpuModel(stored).check()
     np.savez(into / REFERENCE, *reference)
@@ -85,6 +93,7 @@ def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) 
 def _main() -> int:
     orders = processes.receive_orders(_Orders)
     logs.configure(orders.log_format)
+    os.environ.pop("CUDA_DEVICE_MAX_CONNECTIONS", None)  # the worker's many take room on the GPU
 
     def progress(line: str) -> None:
         os.write(orders.reports, f"{line}\n".encode())
@@ -92,9 +101,8 @@ def _main() -> int:
     try:
         _build(StoredModel.open(orders.model), orders.recipe, orders.into, progress)
     except Exception as error:
-        progress(cause := one_line(error))
-        passing = isinstance(error, OSError | MemoryError) or "memory" in cause.lower()
-        return _PASSING if passing else _FAILED
+        progress(one_line(error))
+        return _FAILED if is_models_fault(error) else _PASSING
     return 0
 
 

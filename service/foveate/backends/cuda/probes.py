@@ -18,17 +18,29 @@ from foveate.errors import SetupError, one_line
 # Right codecs differ in how they resample chroma; wrong colours come out near 10 dB.
 _MIN_PSNR = 25
 _SAMPLINGS = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420)
+_CHECK_DRIVER = (
+    "Check the GPU's number and `nvidia-smi`; CUDA 12 needs driver 525 and CUDA 13 needs 580; "
+    "a container needs the `compute` capability."
+)
+_MAKE_ROOM = (
+    "Stop some of the programs that `nvidia-smi` lists: "
+    "a GPU takes only so many, even with memory to spare."
+)
+
+
+def start_cuda() -> None:
+    try:
+        cupy.cuda.runtime.setDevice(0)
+        cupy.cuda.runtime.deviceSynchronize()
+    except Exception as error:  # CuPy's own errors, or a library that does not load
+        cause = one_line(error)
+        cure = _MAKE_ROOM if "out of memory" in cause else _CHECK_DRIVER
+        raise SetupError(f"CUDA does not start ({cause}). {cure} Or pass --device cpu.") from None
 
 
 def describe_gpu() -> str:
-    try:
-        name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    except Exception as error:  # CuPy's own errors, or a library that does not load
-        raise SetupError(
-            f"CUDA does not start ({one_line(error)}). Check the GPU's number and `nvidia-smi`; "
-            "CUDA 12 needs driver 525 and CUDA 13 needs 580; a container needs the `compute` "
-            "capability. Or pass --device cpu."
-        ) from None
+    start_cuda()
+    name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
     return f"{name}, sm_{cupy.cuda.Device(0).compute_capability}"
 
 
