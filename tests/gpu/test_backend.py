@@ -32,6 +32,36 @@ if "foveate.backends.cuda.builder" in sys.orig_argv:
     plugin.register = os.abort
 """
 
+# The worker has its GPU, but its builder gets none, as on a crowded card.
+NO_GPU_FOR_THE_BUILDER = """
+import os, sys
+
+if "foveate.backends.cuda.builder" in sys.orig_argv:
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+"""
+
+# Once the decoder has passed its own check, nvJPEG is handed only the second half of each file.
+STARVED_DECODER = """
+import sys
+
+if "foveate.worker" in sys.orig_argv:
+    from foveate.backends.cuda import backend, nvjpeg
+
+    decode, load = nvjpeg.DecoderState.decode, backend.CudaBackend.load
+
+    def starved(state, jpegs, *rest):
+        jpegs = jpegs.copy()
+        jpegs["jpeg_size"] //= 2
+        jpegs["address"] += jpegs["jpeg_size"]
+        decode(state, jpegs, *rest)
+
+    def load_starved(*arguments):
+        nvjpeg.DecoderState.decode = starved
+        return load(*arguments)
+
+    backend.CudaBackend.load = load_starved
+"""
+
 
 def test_a_batch_that_nvjpeg_fails_is_retried_picture_by_picture(cupy):
     from foveate.backends.cuda import lanes, nvjpeg, probes
@@ -47,6 +77,28 @@ def test_a_batch_that_nvjpeg_fails_is_retried_picture_by_picture(cupy):
     pixels = np.empty((3, *good.bgr.shape), np.uint8)
     download(pixels, lane.pixels.address, cupy.cuda.Stream.null)
     assert min(selfcheck.psnr(pixels[index], good.bgr) for index in (0, 2)) > 40
+
+
+def test_a_failing_decoder_yields_to_the_cpu_and_the_engine_is_not_blamed(server, start, tmp_path):
+    if server.models()["quadrants"]["decoder"] == "cpu":
+        pytest.skip("needs the JPEG hardware")
+    starved = start(env=with_module(tmp_path, "sitecustomize", STARVED_DECODER))
+    model = starved.models()["quadrants"]
+    assert (model["precision"], list(model["fallbacks"])) == ("fp16", ["decoder"])
+    assert starved.metric("foveate_fallback", part="decoder") == 1
+    assert_close(models.seen(starved, JPEG), CORNERS)
+    assert "decoding a picture on the CPU" in starved.log
+    assert starved.metric("foveate_images_decoded_total", decoder="cpu") == 1
+    assert starved.metric("foveate_images_decoded_total", decoder="nvjpeg-hardware") == 0
+
+
+def test_a_build_that_found_no_room_is_tried_again_at_the_next_start(start, tmp_path):
+    settings = {"cache": tmp_path / "cache", "batch_sizes": 1}
+    env = with_module(tmp_path, "sitecustomize", NO_GPU_FOR_THE_BUILDER)
+    crowded = start(ready=False, env=env, **settings)
+    assert crowded.process.wait(240) == 2
+    assert "CUDA does not start" in crowded.log.splitlines()[-1]
+    assert start(**settings).models()["quadrants"]["precision"] == "fp16"
 
 
 def test_a_cuda_error_replaces_the_worker(start, tmp_path):

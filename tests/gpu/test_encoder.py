@@ -7,10 +7,24 @@ from PIL import Image
 from foveate.backends.selfcheck import psnr
 from foveate.images.encode import encode
 from tests.support.pictures import card, encoded, texture
-from tests.support.server import with_module
+from tests.support.server import wait_for, with_module
 
 SIZES = [(64, 64), (65, 4096), (2047, 2045), (4096, 67), (1920, 1080), (101, 67), (4096, 4096)]
 SWAP_RED_AND_BLUE = "from foveate.backends.cuda import nvjpeg; nvjpeg._INPUT_BGRI = 5"
+
+# Once the encoder has passed its check, nvJPEG is handed a pixel format that does not exist.
+FAILS_LATER = """
+from foveate.backends.cuda import nvjpeg
+
+encode = nvjpeg.Encoder.encode
+
+def once(*arguments):
+    jpeg = encode(*arguments)
+    nvjpeg._INPUT_BGRI = 99
+    return jpeg
+
+nvjpeg.Encoder.encode = once
+"""
 
 
 def decoded(jpeg):
@@ -52,3 +66,12 @@ def test_an_encoder_that_fails_its_check_yields_to_the_cpu(start, models_folder,
     assert "encoding on the CPU" in server.log
     assert server.metric("foveate_fallback", part="encoder") == 1
     assert is_opencvs(server, encoded(card(), "PNG"))
+
+
+def test_an_encoder_that_fails_in_service_yields_to_the_cpu(start, models_folder, tmp_path):
+    server = start(models=models_folder, env=with_module(tmp_path, "sitecustomize", FAILS_LATER))
+    assert "encoder" not in server.models()["tint"]["fallbacks"]
+    assert is_opencvs(server, encoded(card(), "PNG"))
+    wait_for(lambda: "encoder" in server.models()["tint"]["fallbacks"])
+    assert "encoding on the CPU" in server.log
+    assert server.metric("foveate_fallback", part="encoder") == 1

@@ -30,7 +30,7 @@ class Model(Protocol):
     precision: str
     instance_norm: str | None
     fallbacks: dict[str, str]
-    """Each part that gave way to a slower one, and why."""
+    """Each part that gave way to a slower one, and why. A run may add to them."""
 
     def run(self, pictures: Pictures, as_jpeg: bool = False) -> Outcome:
         """Up to `Backend.lanes` threads may call this at once.

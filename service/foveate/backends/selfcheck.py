@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from foveate.backends.base import Model
-from foveate.errors import ModelError
+from foveate.errors import ModelError, Unavailable
 from foveate.images.geometry import fit_and_pad
 from foveate.images.records import PICTURE, Pictures, Pixels
 from foveate.repository.manifest import Manifest
@@ -52,10 +52,16 @@ def answers(
     model: Model, manifest: Manifest, batch: int = 1, as_jpeg: bool = False
 ) -> list[np.ndarray]:
     """The model's output for each picture, taken from the end of a batch of that size."""
-    samples = [sample(0), sample(1)]
+
+    def last_output(samples: Sequence[Sample]) -> np.ndarray:
+        outcome = model.run(records(samples, manifest, as_jpeg))
+        if outcome.undecodable:
+            raise Unavailable("The hardware decoder failed on a plain JPEG")
+        return np.array(outcome.outputs[-1])
+
+    pair = [sample(0), sample(1)]
     # The other picture fills the batch, so that rows which get mixed up are seen.
-    batches = ([samples[1 - i]] * (batch - 1) + [samples[i]] for i in (0, 1))
-    return [model.run(records(b, manifest, as_jpeg)).outputs[-1].copy() for b in batches]
+    return [last_output([pair[1 - i]] * (batch - 1) + [pair[i]]) for i in (0, 1)]
 
 
 def check_sense(outputs: Sequence[np.ndarray], labels: Sequence[str]) -> None:

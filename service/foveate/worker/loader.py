@@ -16,6 +16,8 @@ from foveate.settings import Settings
 from foveate.worker.intake import Intake, Loaded
 
 _POLL_SECONDS = 0.1
+_WORKER_PARTS = ("device", "decoder")
+_MODEL_PARTS = ("decoder", "precision", "instance_norm", "encoder")
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +71,7 @@ class Loader:
         for model_id, when in list(self._retiring.items()):
             if when < time.monotonic():
                 del self._retiring[model_id], self._intake.models[model_id]
+        self._notice_new_fallbacks()
 
         due = [name for name, request in wanted.items() if self._answered.get(name) != request]
         for name in due:
@@ -80,6 +83,13 @@ class Loader:
             self._load(name, wanted[name])
             heap.trim()  # loading makes and drops several copies of the weights
         return bool(due)
+
+    def _notice_new_fallbacks(self) -> None:
+        for name, status in list(self.status.models.items()):
+            loaded = self._intake.models.get(status.id)
+            if loaded and (fallbacks := loaded.model.fallbacks) != status.fallbacks:
+                self._report_fallbacks(name, fallbacks)
+                self._replace(name, status.model_copy(update={"fallbacks": fallbacks}))
 
     def _urgency(self, name: str) -> tuple[bool, bool, str]:
         stylizes = self.status.models[name].task == "stylize"
@@ -136,7 +146,7 @@ class Loader:
         self._intake.announce(self.status.model_dump_json().encode())
 
     def _report_fallbacks(self, model: str, fallbacks: dict[str, str]) -> None:
-        for part in ("precision", "instance_norm", "encoder") if model else ("device", "decoder"):
+        for part in _MODEL_PARTS if model else _WORKER_PARTS:
             self._metrics.fallback.labels(part, model).set(part in fallbacks)
         for reason in fallbacks.values():
             log.warning("%s", f"{model}: {reason}" if model else reason)

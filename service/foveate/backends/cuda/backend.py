@@ -15,9 +15,9 @@ from foveate.backends.cuda.lanes import Lanes
 from foveate.backends.cuda.models import CudaModel, Stylizer, open_model
 from foveate.backends.cuda.nvjpeg import NvjpegError
 from foveate.backends.cuda.recipe import Recipe
-from foveate.errors import ModelError
+from foveate.errors import ModelError, Unavailable
 from foveate.repository.graph import files, instance_norm
-from foveate.repository.manifest import Precision
+from foveate.repository.manifest import Manifest, Precision
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
 
@@ -75,8 +75,8 @@ class CudaBackend:
                 try:
                     model.encoder = probes.open_encoder()
                 except NvjpegError as error:
-                    fallbacks["encoder"] = f"{error}: encoding on the CPU"
-            model.fallbacks = fallbacks
+                    model.give_up_encoder(error)
+            model.fallbacks |= fallbacks
             model.instance_norm = ("plugin" if recipe.plugin else "native") if normalizes else None
             return model
         raise failure
@@ -118,12 +118,18 @@ class CudaBackend:
         )
         progress("loading the engines")
         model = open_model(recipe, folder, self._lanes)
-        as_jpeg = self.decoder == HARDWARE_DECODER
         with np.load(folder / REFERENCE) as reference:
             expected = list(reference.values())
         try:
-            selfcheck.compare(selfcheck.answers(model, stored.manifest, as_jpeg=as_jpeg), expected)
+            selfcheck.compare(self._answers(model, stored.manifest), expected)
         except ModelError:
             self._cache.discard(recipe.key)  # it passed when it was built, so try anew next time
             raise
         return model
+
+    def _answers(self, model: CudaModel, manifest: Manifest) -> list[np.ndarray]:
+        try:
+            return selfcheck.answers(model, manifest, as_jpeg=self.decoder == HARDWARE_DECODER)
+        except Unavailable as error:  # no fault of the engine
+            model.fallbacks["decoder"] = f"{error}: what it fails on is decoded on the CPU"
+            return selfcheck.answers(model, manifest)

@@ -1,5 +1,6 @@
 """Gets batches onto the GPU as BGR pixels, several at a time."""
 
+import logging
 import queue
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,8 @@ _ALIGNMENT = 256
 _SLACK = 1 << 20  # for that alignment
 _ABOVE_THE_ENGINES = -2  # nvJPEG's colour conversion is many small kernels
 _MAX_SPINNING_BATCH = 2
+
+log = logging.getLogger(__name__)
 
 
 class Lane:
@@ -63,8 +66,9 @@ class Lane:
         try:
             which = slice(None) if len(chosen) == len(pictures) else chosen
             self._decoder.decode(pictures[which], targets[which], self._stream.ptr)
-        except NvjpegError:
+        except NvjpegError as error:
             if len(chosen) == 1:
+                log.warning("%s: decoding a picture on the CPU", error)
                 return chosen
             failed = []
             for index in chosen:

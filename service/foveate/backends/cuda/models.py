@@ -18,7 +18,7 @@ from foveate.backends.cuda.engine import Engine
 from foveate.backends.cuda.kernels import Packer, Preprocessor
 from foveate.backends.cuda.lanes import Lane, Lanes
 from foveate.backends.cuda.memory import Buffer, download
-from foveate.backends.cuda.nvjpeg import Encoder
+from foveate.backends.cuda.nvjpeg import Encoder, NvjpegError
 from foveate.backends.cuda.recipe import Recipe, plan_path
 from foveate.backends.cuda.replay import Replay
 from foveate.errors import ModelError
@@ -115,6 +115,11 @@ class Stylizer(CudaModel):
         self._space = _style_workspace()
         self._packer = Packer(recipe.manifest.input)
 
+    def give_up_encoder(self, error: NvjpegError) -> None:
+        self.encoder = None
+        # Replaced, never changed: another thread reads it.
+        self.fallbacks = self.fallbacks | {"encoder": f"{error}: encoding on the CPU"}
+
     def _enqueue(self, pictures: Pictures, lane: Lane, as_jpeg: bool) -> np.ndarray:
         space, engine, window = self._space, self.engines[1], window_of(pictures[0])
         shape = (1, 3, window.height, window.width)
@@ -133,7 +138,10 @@ class Stylizer(CudaModel):
             space.output.address, (window.width, window.height), size, packed, space.stream
         )
         if as_jpeg and self.encoder and min(size) >= Encoder.MIN_SIDE:
-            return self.encoder.encode(packed, size, space.stream)[np.newaxis]
+            try:
+                return self.encoder.encode(packed, size, space.stream)[np.newaxis]
+            except NvjpegError as error:
+                self.give_up_encoder(error)
         bgr: np.ndarray = cupyx.empty_pinned((1, size[1], size[0], 3), np.uint8)
         download(bgr, packed, space.stream)
         return bgr
