@@ -16,6 +16,7 @@ ON_GPU = [
     rivals.peers,
     ceilings.ceilings,
     service.workloads,
+    service.multipart,
     service.style,
     kernels.kernels,
     overload.overload,

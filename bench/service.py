@@ -34,9 +34,8 @@ def workloads(models, schedule):
     with serve(models) as server:
         server.wait_until_listening().wait_for_log("Serving on")
         results = {"start_s": time.monotonic() - start, "engines_cached": "build" not in server.log}
-        url, photos = f"{server.wait_until_ready().url}/classify", pictures.photos()
+        url = f"{server.wait_until_ready().url}/classify"
         results["memory"] = [_memory_after(server, url, seconds) for seconds in (2, 20)]
-        results["multipart"] = profiled(server, lambda: schedule.load(url, photos, form=True))
         results["mixed"] = profiled(
             server, lambda: schedule.median(lambda seconds: _beside_slow_ones(url, seconds))
         )
@@ -45,6 +44,26 @@ def workloads(models, schedule):
             results[name] = profiled(server, lambda files=files: schedule.load(url, files))
             results[name]["mean_kb"] = sum(f.stat().st_size for f in files) // len(files) // 1000
     return results
+
+
+def multipart(models, schedule):
+    """In alternation with raw bodies, since a shared host's speed drifts."""
+    with serve(models) as server:
+        url, photos = f"{server.wait_until_ready().url}/classify", pictures.photos()
+
+        def pair(seconds):
+            raw = profiled(server, lambda: wrk(url, photos, seconds))
+            form = profiled(server, lambda: wrk(url, photos, seconds, form=True))
+            return {
+                "rate": form["rate"],
+                "p99_ms": form["p99_ms"],
+                "front_end_ms": form["cpu_ms"]["front_ends"],
+                "raw_rate": raw["rate"],
+                "raw_front_end_ms": raw["cpu_ms"]["front_ends"],
+                "share": form["rate"] / raw["rate"],
+            }
+
+        return schedule.median(pair)
 
 
 def style(models, schedule):
