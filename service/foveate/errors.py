@@ -101,6 +101,12 @@ class ModelFailed(RequestError):
     status, code = 503, "model_failed"
 
 
+class OutOfMemory(RequestError):
+    """The server's fault, so the client should keep its file and try again."""
+
+    status, code = 503, "out_of_memory"
+
+
 class DeadlineExceeded(RequestError):
     status, code = 504, "deadline_exceeded"
 

@@ -1,5 +1,7 @@
 from contextlib import suppress
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from foveate.errors import RequestError, TruncatedImage
 from foveate.images import formats
 from foveate.images.decode import read_size
-from foveate.images.jpeg import read_header
+from foveate.images.jpeg import read_frame, read_header
 from tests.support.pictures import JPEG, card, encoded, turned, with_segment
 
 WITH_THUMBNAIL = with_segment(JPEG, 0xE1, b"Exif\0\0" + encoded(card((8, 8))))
@@ -34,7 +36,29 @@ def test_orientation_in_xmp_alone():
     ids=["progressive", "RGB-coded", "CMYK", "stray bytes"],
 )
 def test_what_the_hardware_must_not_see(data):
+    assert read_frame(data).sampling == ""
     assert not read_header(data).plain
+
+
+@pytest.mark.parametrize(
+    ("written", "sampling", "plain"),
+    [
+        ("444", "4:4:4", True),
+        ("422", "4:2:2", True),
+        ("420", "4:2:0", True),
+        ("440", "4:4:0", False),
+        ("411", "", False),
+    ],
+)
+def test_samplings(written, sampling, plain):
+    factors = getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{written}")
+    _, data = cv2.imencode(".jpg", np.asarray(card()), [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, factors])
+    assert read_frame(data.tobytes()) == (192, 128, 1, sampling)
+    assert read_header(data.tobytes()) == (192, 128, 1, plain)
+
+
+def test_grey():
+    assert read_frame(encoded(card().convert("L"))).sampling == "grey"
 
 
 @given(st.integers(3, len(WITH_THUMBNAIL) - 1))

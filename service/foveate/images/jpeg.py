@@ -21,8 +21,24 @@ _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
 _MAX_SEGMENTS = 4096
 _MAX_GAP = 1 << 12
 
-# Grey, 4:4:4, 4:2:2 and 4:2:0, as each component's sampling factors.
-_PLAIN_SAMPLINGS = {b"\x11", b"\x11\x11\x11", b"\x21\x11\x11", b"\x22\x11\x11"}
+# Keyed by each component's sampling factors.
+_SAMPLINGS = {
+    b"\x11": "grey",
+    b"\x11\x11\x11": "4:4:4",
+    b"\x21\x11\x11": "4:2:2",
+    b"\x22\x11\x11": "4:2:0",
+    b"\x12\x11\x11": "4:4:0",
+}
+
+
+class Frame(NamedTuple):
+    """What a front end must know of a JPEG to choose its decoder."""
+
+    width: int
+    height: int
+    orientation: int
+    sampling: str
+    """Empty unless the file is baseline grey or YCbCr in one scan, with nothing unusual."""
 
 
 class JpegHeader(NamedTuple):
@@ -30,10 +46,15 @@ class JpegHeader(NamedTuple):
     height: int
     orientation: int
     plain: bool
-    """Baseline grey or YCbCr in one scan, with nothing unusual in its header."""
+    """Whether it has a `Frame.sampling` that the JPEG hardware takes."""
 
 
 def read_header(data: bytes) -> JpegHeader:
+    width, height, orientation, sampling = read_frame(data)
+    return JpegHeader(width, height, orientation, sampling not in ("", "4:4:0"))
+
+
+def read_frame(data: bytes) -> Frame:
     frame = b""
     metadata = []
     seen = set()
@@ -72,7 +93,7 @@ def read_header(data: bytes) -> JpegHeader:
     raise CorruptImage("The JPEG's header is damaged: no picture follows it.")
 
 
-def _describe(frame: bytes, metadata: list[bytes], plain: bool) -> JpegHeader:
+def _describe(frame: bytes, metadata: list[bytes], plain: bool) -> Frame:
     if len(frame) < 9:
         raise CorruptImage("The JPEG does not declare its size.")
     bits, height, width = struct.unpack_from(">BHH", frame)
@@ -80,8 +101,8 @@ def _describe(frame: bytes, metadata: list[bytes], plain: bool) -> JpegHeader:
         raise CorruptImage(f"The JPEG declares a size of {width}x{height}.")
     if bits != 8:
         raise UnsupportedMedia(f"This is a {bits}-bit JPEG. Only 8-bit ones are supported.")
-    plain = plain and frame[7::3] in _PLAIN_SAMPLINGS and frame[6::3] != b"RGB"
-    return JpegHeader(width, height, _orientation(metadata), plain)
+    sampling = _SAMPLINGS.get(frame[7::3], "") if plain and frame[6::3] != b"RGB" else ""
+    return Frame(width, height, _orientation(metadata), sampling)
 
 
 def _orientation(metadata: list[bytes]) -> int:
