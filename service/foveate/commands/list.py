@@ -28,6 +28,5 @@ def _describe(store: Store, name: str) -> str:
         model = store.open(name)
     except ModelError as error:
         return f"broken    {error}"
-    size = model.manifest.input.size
-    shape = f"{size[0]}x{size[1]}, {len(model.labels)} classes" if size else "any size"
-    return f"{model.manifest.task:<8}  {shape}, {model.graph.stat().st_size / 1e6:.0f} MB"
+    megabytes = model.graph.stat().st_size / 1e6
+    return f"{model.task.name:<8}  {model.task.describe()}, {megabytes:.0f} MB"

@@ -7,14 +7,15 @@ from typing import Any
 
 import onnx
 
-from foveate.backends.cpu.model import BatchError, CpuModel
 from foveate.errors import SetupError
 from foveate.repository import catalogue
 from foveate.repository.graph import editing, files
 from foveate.repository.graph.normalize import declared_size, normalize
 from foveate.repository.labels import read_labels, write_labels
 from foveate.repository.manifest import FORMAT, Manifest, Precision, Task
+from foveate.repository.reference import BatchError, Reference
 from foveate.repository.store import CATALOGUE, GRAPH, LABELS, MANIFEST, Store, StoredModel
+from foveate.tasks import TASKS
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
@@ -42,14 +43,14 @@ def add(store: Store, source: str, name: str, choices: Choices) -> None:
             | {"input": manifest.input.model_dump() | choices.input}
             | {"precision": choices.precision or manifest.precision}
         )
-        if manifest.task == "classify":
+        if TASKS[manifest.task].labelled:
             if not (labels := chosen_labels or labels):
                 raise SetupError("A classifier needs the names of its classes: pass --labels FILE")
             write_labels(draft / LABELS, labels)
         manifest.write(draft / MANIFEST)
         onnx.save(normalize(graph, manifest), draft / GRAPH)
         try:
-            CpuModel(StoredModel.open(draft)).check()
+            Reference(StoredModel.open(draft)).check()
         except BatchError:
             log.warning("The graph's batch size can't be freed: it will run one picture at a time")
             manifest.model_copy(update={"max_batch": 1}).write(draft / MANIFEST)
@@ -79,7 +80,7 @@ def _describe(graph: onnx.ModelProto, choices: Choices) -> Manifest:
     gives_picture = len(output) == 4 and output[1] == 3 and output[2:] != [1, 1]
     task = choices.task or ("stylize" if gives_picture else "classify")
     spec: dict[str, Any] = {"white": 255}
-    if task == "classify":
+    if not TASKS[task].gives_picture:
         if not (size := choices.input.get("size") or declared_size(graph)):
             raise SetupError("The graph does not fix its input's size: pass --size")
         spec = {"size": size, "resize": max(size) * 256 // 224}

@@ -1,14 +1,18 @@
 """The models folder: one folder per model."""
 
+import hashlib
+import json
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from foveate import tasks
 from foveate.errors import ModelError, SetupError
 from foveate.folders import locked
 from foveate.repository.labels import read_labels
@@ -23,13 +27,14 @@ class StoredModel:
     folder: Path
     manifest: Manifest
     labels: list[str]
+    version: str = "1"
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         manifest = Manifest.read(folder / MANIFEST)
         if not (folder / GRAPH).is_file():
             raise ModelError(f"{folder / GRAPH} is missing")
-        labels = read_labels(folder / LABELS) if manifest.task == "classify" else []
+        labels = read_labels(folder / LABELS) if tasks.TASKS[manifest.task].labelled else []
         return cls(folder, manifest, labels)
 
     @property
@@ -39,6 +44,18 @@ class StoredModel:
     @property
     def graph(self) -> Path:
         return self.folder / GRAPH
+
+    @cached_property
+    def task(self) -> tasks.Task:
+        return self.manifest.open_task(self.labels)
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of all that decides the model's answers."""
+        with self.graph.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        digest.update(json.dumps([self.manifest.model_dump(), self.labels]).encode())
+        return digest.hexdigest()
 
 
 class Store:

@@ -29,6 +29,7 @@ def declared_size(model: onnx.ModelProto) -> Size | None:
 def normalize(model: onnx.ModelProto, manifest: Manifest) -> onnx.ModelProto:
     """Uses up `model`."""
     size, declared = manifest.input.size, declared_size(model)
+    gives_rows = not manifest.open_task().gives_picture
     if size and declared and size != declared:
         raise ModelError(f"The graph takes pictures of {declared}, but input.size is {size}")
     editing.replace(model.graph.input, [_image_input(model)])
@@ -38,7 +39,7 @@ def normalize(model: onnx.ModelProto, manifest: Manifest) -> onnx.ModelProto:
     instance_norm.expand_tensorrt_nodes(model)
     _free_reshapes(model)
     _take_float_planes(model.graph)
-    if size:
+    if gives_rows:
         _remove_softmax(model.graph)
     else:
         _freeze_scales(model, declared or (64, 64))
@@ -49,12 +50,12 @@ def normalize(model: onnx.ModelProto, manifest: Manifest) -> onnx.ModelProto:
     del graph.value_info[:]
     editing.set_shape(graph.input[0], ["N", 3, *(size[::-1] if size else ("H", "W"))])
     output = graph.output[0]
-    if size and len(editing.shape_of(output)) != 2:
+    if gives_rows and len(editing.shape_of(output)) != 2:
         _append(graph, "Flatten")
     if output.type.tensor_type.elem_type != TensorProto.FLOAT:
         _append(graph, "Cast", to=TensorProto.FLOAT)
         output.type.tensor_type.elem_type = TensorProto.FLOAT
-    editing.set_shape(output, ["N", None] if size else ["N", None, None, None])
+    editing.set_shape(output, ["N", None] if gives_rows else ["N", None, None, None])
     return model
 
 
