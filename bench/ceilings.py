@@ -1,31 +1,19 @@
 """Each stage with nothing around it: what the service could reach at best."""
 
 import itertools
-import multiprocessing
+import statistics
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from bench import pictures, rivals
+from bench import command, pictures
 from foveate.backends.devices import open_backend
 from foveate.images import jpeg
 from foveate.images.geometry import centre_crop
 from foveate.images.records import PICTURE
 from foveate.repository.store import Store
 from foveate.settings import Settings
-
-
-def in_own_process(work, *arguments):
-    """So that its CUDA context is gone before a server is measured."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
-
-
-def ceilings(models, schedule):
-    with rivals.running(rivals.BARE) as url:
-        bare = schedule.brief.load(url, pictures.photos())["rate"]
-    return {"bare uvicorn": bare} | in_own_process(_on_gpu, models, schedule)
 
 
 class Batches:
@@ -56,16 +44,18 @@ def rate(step, threads, seconds):
 
     start = time.monotonic()
     with ThreadPoolExecutor(threads) as pool:
-        return {"rate": sum(pool.map(work, range(threads))) / (time.monotonic() - start)}
+        return sum(pool.map(work, range(threads))) / (time.monotonic() - start)
 
 
-def _on_gpu(models, schedule):
+def ceilings(models, seconds, rounds):
     backend = open_backend("cuda:0", Settings())
     model = backend.load(Store(models).open("resnet50"), print)
     size = model.batch_sizes[-1]
 
-    def measure(step, threads=backend.lanes):
-        return schedule.brief.median(lambda seconds: rate(step, threads, seconds))["rate"]
+    def measure(name, step, threads=backend.lanes):
+        step()
+        median = statistics.median(rate(step, threads, seconds) for _ in range(rounds))
+        print(f"{name}: {median:,.0f} pictures/s", flush=True)
 
     def engine():
         model._graphs[size].launch(model._space.stream)
@@ -81,10 +71,11 @@ def _on_gpu(models, schedule):
         return step
 
     photos = Batches(pictures.photos(), size)
-    return {
-        "decoder and engine": measure(lambda: len(model.run(next(photos)).outputs)),
-        "engine": measure(engine, 1),
-        "decoder": measure(decoder(photos)),
-        "decoder, 1080p": measure(decoder(Batches(pictures.enlarged(pictures.FULL_HD), 32))),
-        "decoder, 12 MP": measure(decoder(Batches(pictures.enlarged(pictures.TWELVE_MP), 7))),
-    }
+    measure("decoder and engine", lambda: len(model.run(next(photos)).outputs))
+    measure("engine", engine, 1)
+    measure("decoder", decoder(photos))
+    measure("decoder, camera files", decoder(Batches(pictures.camera_files(), 7)))
+
+
+if __name__ == "__main__":
+    ceilings(**vars(command.parser(__doc__, seconds=1, rounds=3).parse_args()))

@@ -3,7 +3,6 @@
 A race in an engine seldom moves a top score by much, so the soak misses most such faults.
 """
 
-import argparse
 import bisect
 import random
 import subprocess
@@ -11,11 +10,10 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 
-from bench import pictures
+from bench import command, pictures
 from foveate.backends import devices, selfcheck
 from foveate.backends.base import HARDWARE_DECODER
 from foveate.images import decode, formats, jpeg
@@ -108,10 +106,7 @@ class StyleTrial:
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--models", type=Path, required=True, help="with resnet50 and mosaic")
-    parser.add_argument("--seconds", type=int, default=30)
-    arguments = parser.parse_args()
+    arguments = command.parser(__doc__, seconds=30).parse_args()
     store, settings = Store(arguments.models), Settings()
     backend = devices.open_backend(devices.resolve(settings.device)[0], settings)
     labels = LabelTrial(backend, store.open("resnet50"))

@@ -1,19 +1,19 @@
 """The service on a CPU, beside a loop that does the same work with no HTTP."""
 
 import itertools
+import statistics
 
 import numpy as np
 import onnxruntime
 from PIL import Image
 
-from bench import pictures
+from bench import command, load, pictures
 from bench.ceilings import rate
-from bench.load import wrk
-from bench.service import serve
+from bench.servers import Foveate
 from foveate.repository.store import Store
 
 
-def cpu(models, schedule):
+def cpu(models, seconds, rounds):
     stored = Store(models).open("resnet50")
     spec, session = stored.manifest.input, onnxruntime.InferenceSession(stored.graph)
     gain, bias = np.float32(spec.gain), np.float32(spec.bias)
@@ -27,13 +27,17 @@ def cpu(models, schedule):
         tensor = (crop * gain + bias).transpose(2, 0, 1)[None]
         return len(session.run(None, {session.get_inputs()[0].name: tensor})[0])
 
-    with serve(models, device="cpu") as server:
-        url = f"{server.wait_until_ready().url}/classify"
+    with Foveate(flags="--device cpu") as server:
+        server.start(models)
+        shares = []
+        for _ in range(rounds):  # in turn, so that a busy machine slows both alike
+            bare = rate(step, 1, seconds)
+            served = load.rate(f"{server.url}/classify", pictures.photos(), seconds, connections=8)
+            server.settle(seconds)
+            shares.append(served / bare)
+            print(f"{served:.1f}/s served, {bare:.1f}/s in the bare loop", flush=True)
+    print(f"The service reaches {statistics.median(shares):.0%} of the bare loop's rate")
 
-        def both(seconds):  # in turn, so that a busy machine slows both alike
-            bare = rate(step, 1, seconds)["rate"]
-            served = wrk(url, pictures.photos(), seconds, connections=8)["rate"]
-            server.wait_for_queue(0)
-            return {"rate": served, "bare_rate": bare, "share": served / bare}
 
-        return schedule.median(both)
+if __name__ == "__main__":
+    cpu(**vars(command.parser(__doc__, seconds=10, rounds=3).parse_args()))

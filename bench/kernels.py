@@ -1,12 +1,12 @@
 """Our two kernels beside PyTorch."""
 
+import json
 import statistics
 
 import numpy as np
 from PIL import Image
 
 from bench import pictures
-from bench.ceilings import in_own_process
 from foveate.images.records import PICTURE
 from foveate.repository.manifest import Manifest
 from foveate.repository.store import CATALOGUE, MANIFEST
@@ -16,11 +16,7 @@ _LAYERS = [(32, 1, 2), (64, 2, 2), (128, 4, 11)]
 _REPEATS = 20
 
 
-def kernels(models, schedule):
-    return in_own_process(_measure)
-
-
-def _measure():
+def kernels():
     import torch
 
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -129,3 +125,7 @@ def _layer(shape, kind, layout):
     times = _milliseconds(ours), _milliseconds(theirs)
     torch.testing.assert_close(y, theirs(), atol=0.02, rtol=0.01)
     return *times, x.nbytes
+
+
+if __name__ == "__main__":
+    print(json.dumps(kernels(), indent=1))

@@ -1,48 +1,78 @@
-"""Closed-loop load from wrk."""
+"""The workloads. Each is a closed loop: a connection sends again as soon as it has its answer."""
 
 import json
-import statistics
+import re
 import subprocess
+import sys
 import tempfile
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-_SCRIPT = Path(__file__).with_name("post.lua")
+from bench import pictures
+from bench.servers import pinned
+
+_HERE = Path(__file__).parent
 _THREADS = 3
+_BYSTANDERS = 16
 
 
-@dataclass(frozen=True)
-class Schedule:
-    seconds: int
-    runs: int
+class Workload(NamedTuple):
+    files: Callable
+    connections: int = 256
+    transport: str = "raw"  # or "form" or "grpc"
+    path: str = ""  # for gRPC, the model's name
+    beside: Callable | None = None  # files for most of the connections, whose latency is not taken
 
-    def median(self, measure):
-        """Warms up, then takes the median of each figure that `measure(seconds)` gives."""
-        with suppress(RuntimeError):  # a cold server may answer nothing in its first second
-            measure(1)
-        runs = [measure(self.seconds) for _ in range(self.runs)]
-        figures = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
-        return figures | {"rates": [round(run["rate"]) for run in runs]}
-
-    def load(self, url, files, connections=256, form=False):
-        return self.median(lambda seconds: wrk(url, files, seconds, connections, form))
-
-    @property
-    def brief(self):
-        """For what has no queue to fill, and so is steady at once."""
-        return Schedule(max(1, self.seconds // 3), self.runs)
+    def run(self, address, seconds, cores=None):
+        if not self.beside:
+            return send(address, self.files(), seconds, self.connections, self.transport, cores)
+        # wrk can't split its latencies by picture, so a second one sends the slow pictures.
+        with ThreadPoolExecutor() as pool:
+            many = max(1, self.connections - _BYSTANDERS)
+            crowd = pool.submit(send, address, self.beside(), seconds, many, self.transport, cores)
+            few = send(address, self.files(), seconds, _BYSTANDERS, self.transport, cores)
+        return few | {key: few[key] + crowd.result()[key] for key in ("rate", "requests", "errors")}
 
 
-def wrk(url, files, seconds, connections=256, form=False):
-    """Raises if any request fails: wrk counts refusals in its rate."""
+WORKLOADS = {
+    "photos": Workload(pictures.photos),
+    "multipart": Workload(pictures.photos, transport="form"),
+    "lone": Workload(pictures.photos, 1),
+    "camera": Workload(pictures.camera_files, 32),
+    "1080p": Workload(pictures.full_hd, 32),
+    "mixed": Workload(pictures.photos, beside=pictures.with_slow_ones),
+    "grpc": Workload(pictures.photos, transport="grpc"),
+}
+
+
+def workload(text):
+    """Reads NAME[@CONNECTIONS][:PATH], such as "lone" or "photos@64:/embed?model=dinov2"."""
+    match = re.fullmatch(r"(\w+)(?:@(\d+))?(?::(.+))?", text)
+    if not match or match[1] not in WORKLOADS:
+        raise ValueError(f"{text!r} is not NAME[@CONNECTIONS][:PATH] with one of {[*WORKLOADS]}")
+    known = WORKLOADS[match[1]]
+    return known._replace(connections=int(match[2] or known.connections), path=match[3] or "")
+
+
+def send(address, files, seconds, connections, transport="raw", cores=None):
+    """One run's rate, latencies, requests and errors. The rate counts refusals too."""
     with tempfile.NamedTemporaryFile("w") as listing:
         print(*files, sep="\n", file=listing, flush=True)
-        threads = 1 if connections <= 16 else _THREADS
-        options = [f"-t{threads}", f"-c{connections}", f"-d{seconds}s", "--timeout=30s"]
-        script = ["-s", _SCRIPT, url, "--", listing.name, "form" if form else "raw"]
-        output = subprocess.check_output(["wrk", *options, *script], timeout=seconds + 60)
-    figures = json.loads(output.splitlines()[-1])
-    if figures.pop("errors") or not figures["requests"]:
-        raise RuntimeError(f"A run with errors is no result:\n{output.decode()}")
-    return figures
+        if transport == "grpc":
+            script = _HERE / "grpc_load.py"
+            command = [sys.executable, "-P", script, address, listing.name, seconds, connections]
+        else:
+            threads = 1 if connections <= _BYSTANDERS else _THREADS
+            command = ["wrk", f"-t{threads}", f"-c{connections}", f"-d{seconds}s", "--timeout=30s"]
+            command += ["-s", _HERE / "post.lua", address, "--", listing.name, transport]
+        output = subprocess.check_output(pinned(cores, command), timeout=seconds + 20)
+    return json.loads(output.splitlines()[-1])
+
+
+def rate(url, files, seconds, connections):
+    run = send(url, files, seconds, connections)
+    if run["errors"] or not run["requests"]:
+        raise RuntimeError(f"A run with errors is no result: {run}")
+    return run["rate"]

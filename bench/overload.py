@@ -2,34 +2,34 @@
 
 import asyncio
 import itertools
+import json
 import statistics
 import time
 
 import aiohttp
 import uvloop
 
-from bench import pictures, usage
-from bench.load import wrk
-from bench.service import serve
-from foveate.backends.devices import gpu_present
+from bench import command, load, pictures, usage
+from bench.servers import Foveate
 
 _TIMEOUT = 3  # so that the queue reaches its full length early in the run
 _FACTOR = 3
 
 
-def overload(models, schedule):
+def overload(models, seconds):
     # No client on the same cores can send a GPU three times the photos that it labels.
-    route = "/stylize" if gpu_present() else "/classify"
-    files = pictures.enlarged(pictures.FULL_HD) if gpu_present() else pictures.photos()
-    with serve(models, request_timeout=_TIMEOUT) as server:
-        url = server.wait_until_ready().url + route
-        wrk(url, files, 1, connections=2)
-        peak = wrk(url, files, schedule.seconds, connections=8)["rate"]
-        seconds = 2 * schedule.seconds
+    route = "/stylize" if usage.HAS_GPU else "/classify"
+    files = pictures.full_hd() if usage.HAS_GPU else pictures.photos()
+    with Foveate(flags=f"--request-timeout {_TIMEOUT}") as server:
+        server.start(models)
+        url = server.url + route
+        load.send(url, files, 1, connections=2)
+        peak = load.rate(url, files, seconds, connections=8)
         replies = uvloop.run(_send(url, files, _FACTOR * peak, _TIMEOUT + seconds))
         memory = usage.memory(server)
     steady = [(status, took) for status, took, at in replies if 0 <= at - _TIMEOUT < seconds]
     goodput = sum(status == 200 for status, _ in steady) / seconds
+    refusals = [took for status, took in steady if status == 503]
     return memory | {
         "route": route,
         "peak": peak,
@@ -37,7 +37,7 @@ def overload(models, schedule):
         "goodput": goodput,
         "share": goodput / peak,
         "statuses": sorted({status for status, _ in steady}),
-        "refusal_p50_ms": 1000 * statistics.median(t for status, t in steady if status == 503),
+        "refusal_p50_ms": 1000 * statistics.median(refusals) if refusals else None,
     }
 
 
@@ -57,3 +57,8 @@ async def _send(url, files, per_second, seconds):
             await asyncio.sleep(start + number / per_second - time.monotonic())
             tasks.append(asyncio.create_task(post()))
         return await asyncio.gather(*tasks)
+
+
+if __name__ == "__main__":
+    given = command.parser(__doc__, seconds=6).parse_args()
+    print(json.dumps(overload(given.models, given.seconds)))

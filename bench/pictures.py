@@ -1,57 +1,91 @@
-"""The pictures that the benchmarks send, all made from the test photos."""
+"""The pictures that the benchmarks send, all made from the test photos and kept between runs."""
 
 import functools
+import json
+import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx
 from PIL import Image, ImageOps
 
-from tests.support.pictures import reference_photos
+from bench.servers import ROOT
 
-FULL_HD, TWELVE_MP = (1920, 1080), (4000, 3000)
-_MIN_AGREEMENT = 0.95  # the peers resize in their own ways
-_folder = tempfile.TemporaryDirectory(prefix="foveate-bench-")
+DATA = Path(os.environ.get("SHARED", ROOT.parent / "shared")) / "data"
+FULL_HD = (1920, 1080)
+_CACHE = Path(tempfile.gettempdir()) / f"foveate-bench-{os.getuid()}"
+_LARGE_FILES = 8
+_TILE, _TILES_A_SIDE = (500, 375), 8
+_SLOW_FORMATS = ("JPEG", "PNG", "WEBP")
+_MIN_AGREEMENT = 0.95  # a peer resizes in its own way
+
+
+@functools.cache
+def reference():
+    """Each photo's path, with the class that Pillow and PyTorch give it with ResNet-50."""
+    entries = json.loads((DATA / "reference.json").read_text())
+    return {DATA / "photos" / name: entry["bilinear"][0][0] for name, entry in entries.items()}
 
 
 def photos():
-    return sorted(reference_photos())
+    return sorted(reference())
 
 
-@functools.cache
-def enlarged(size):
-    """Baseline 4:2:0 JPEGs, as cameras write them."""
-    paths = []
-    for photo in photos()[::25]:
-        paths.append(Path(_folder.name) / f"{size[0]}-{photo.name}")
-        picture = ImageOps.fit(Image.open(photo).convert("RGB"), size)
-        picture.save(paths[-1], "JPEG", quality=90, subsampling="4:2:0")
-    return paths
+def camera_files():
+    """12 megapixels and about 4 MB. Tiles give them the detail that an enlarged photo lacks."""
+
+    def make(number, path):
+        width, height = _TILE
+        sheet = Image.new("RGB", (width * _TILES_A_SIDE, height * _TILES_A_SIDE))
+        for tile in range(_TILES_A_SIDE**2):
+            row, column = divmod(tile, _TILES_A_SIDE)
+            photo = ImageOps.fit(_photo(25 * number + tile), _TILE)
+            sheet.paste(photo, (column * width, row * height))
+        sheet.save(path, "JPEG", quality=92, subsampling="4:2:0")
+
+    return _kept("camera", range(_LARGE_FILES), make)
 
 
-@functools.cache
-def with_slow_ones(every):
-    """The photos, of which one in `every` is a progressive JPEG or a PNG."""
+def full_hd():
+    def make(number, path):
+        picture = ImageOps.fit(_photo(25 * number), FULL_HD)
+        picture.save(path, "JPEG", quality=90, subsampling="4:2:0")
+
+    return _kept("full-hd", range(_LARGE_FILES), make)
+
+
+def with_slow_ones(every=10):
+    """The photos, of which one in `every` is a progressive JPEG, a PNG or a WebP."""
+
+    def make(index, path):
+        format = _SLOW_FORMATS[index // every % len(_SLOW_FORMATS)]
+        _photo(index).save(path, format, progressive=True, quality=90)
+
     paths = photos()
-    for number, index in enumerate(range(0, len(paths), every)):
-        picture = Image.open(paths[index])
-        paths[index] = Path(_folder.name) / f"slow-{every}-{index}"
-        picture.save(paths[index], "PNG" if number % 2 else "JPEG", progressive=True, quality=90)
+    paths[::every] = _kept(f"slow-{every}", range(0, len(paths), every), make)
     return paths
 
 
-def post(http, url, path, form):
-    data = path.read_bytes()
-    return http.post(url, **{"files": {"file": data}} if form else {"content": data})
-
-
-def agreement(url, form=False):
+def agreement(server):
     """How many photos a server gives the reference's class. Raises if it is plainly wrong."""
-    agreed = 0
-    with httpx.Client(timeout=60) as http:
-        for path, expected in (reference := reference_photos()).items():
-            reply = post(http, url, path, form).raise_for_status()
-            agreed += reply.json()["predictions"][0]["index"] == expected
-    if agreed < _MIN_AGREEMENT * len(reference):
-        raise RuntimeError(f"{url} agrees with the reference on only {agreed} photos")
+    agreed = sum(server.best_class(p.read_bytes()) == best for p, best in reference().items())
+    if agreed < _MIN_AGREEMENT * len(reference()):
+        raise RuntimeError(f"It agrees with the reference on only {agreed} photos")
     return agreed
+
+
+def _photo(index):
+    with Image.open(photos()[index % len(photos())]) as photo:
+        return photo.convert("RGB")
+
+
+def _kept(kind, numbers, make):
+    def obtain(number):
+        if not (path := _CACHE / f"{kind}-{number}").exists():
+            make(number, draft := path.with_suffix(f".{os.getpid()}"))
+            draft.rename(path)
+        return path
+
+    _CACHE.mkdir(exist_ok=True)
+    with ThreadPoolExecutor() as pool:  # Pillow lets go of the GIL
+        return list(pool.map(obtain, numbers))

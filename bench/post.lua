@@ -1,28 +1,38 @@
 -- POSTs the files named in a list, in turn, and prints the outcome as one line of JSON.
 --   wrk -s post.lua URL -- LIST raw|form
-local prepared, position, threads = {}, 0, 0
+local ffi = require("ffi")
+ffi.cdef("int gettimeofday(long *time, void *zone);")
+local prepared, position, threads = {}, 0, {}
+
+local function microseconds()
+  local time = ffi.new("long[2]")
+  ffi.C.gettimeofday(time, nil)
+  return tonumber(time[0]) * 1e6 + tonumber(time[1])
+end
 
 function setup(thread)
-  thread:set("head_start", threads * 37) -- so that the threads send different pictures
-  threads = threads + 1
+  thread:set("first", #threads * 37) -- so that the threads send different pictures
+  table.insert(threads, thread)
 end
 
 function init(args)
   for path in io.lines(args[1]) do
     local file = assert(io.open(path, "rb"))
-    local body, content_type = file:read("*a"), "application/octet-stream"
+    local body, headers = file:read("*a"), { ["Content-Type"] = "application/octet-stream" }
     file:close()
     if args[2] == "form" then
       local boundary = "------------------------3f1c9a7be2d04c58" -- as long as curl's
-      content_type = "multipart/form-data; boundary=" .. boundary
+      headers["Content-Type"] = "multipart/form-data; boundary=" .. boundary
       body = table.concat({
         "--" .. boundary, 'Content-Disposition: form-data; name="file"; filename="photo.jpg"',
         "Content-Type: image/jpeg", "", body, "--" .. boundary .. "--", "",
       }, "\r\n")
+    elseif wrk.path:find("^/v2/") then
+      headers["Inference-Header-Content-Length"] = "0" -- how Triton takes a bare file
     end
-    table.insert(prepared, wrk.format("POST", nil, { ["Content-Type"] = content_type }, body))
+    table.insert(prepared, wrk.format("POST", nil, headers, body))
   end
-  position = head_start
+  position, started = first, microseconds()
 end
 
 function request()
@@ -33,7 +43,9 @@ end
 function done(summary, latency)
   local errors = 0
   for _, count in pairs(summary.errors) do errors = errors + count end
+  -- wrk starts its clock with its last thread, but counts what the others sent before that.
+  local duration = summary.duration + threads[#threads]:get("started") - threads[1]:get("started")
   print(string.format('{"rate": %.1f, "p50_ms": %.3f, "p99_ms": %.3f, "requests": %d, "errors": %d}',
-    summary.requests / summary.duration * 1e6, latency:percentile(50) / 1e3,
+    summary.requests / duration * 1e6, latency:percentile(50) / 1e3,
     latency:percentile(99) / 1e3, summary.requests, errors))
 end

@@ -1,50 +1,67 @@
-"""The servers' figures as a Markdown table and a chart."""
+"""A comparison's figures as text."""
 
-import json
+import statistics
 
-from matplotlib.figure import Figure
-
-_OURS, _THEIRS = "#1c64d1", "#9aa3ad"
-
-
-def write(results, folder):
-    print(*(f"{name}: {json.dumps(part)}" for name, part in results.items()), sep="\n")
-    if "headline" not in results:
-        return
-    servers = {"foveate": results["headline"], **results.get("peers", {})}
-    machine = f"{results['machine']['card']}, {results['machine']['cores']} cores"
-    print(table := f"{machine}\n\n{_table(servers)}")
-    (folder / "table.md").write_text(table)
-    _chart(servers, machine).savefig(folder / "chart.png", dpi=130)
+# Each figure's heading and format.
+_FIGURES = {
+    "rate": ("Requests/s", ",.0f"),
+    "p50_ms": ("p50 ms", ".2f"),
+    "p99_ms": ("p99 ms", ".1f"),
+    "front_ends_ms": ("Front ends' CPU ms", ".3f"),
+    "worker_ms": ("Worker's CPU ms", ".3f"),
+}
+_WITH_RANGE = ("rate", "p50_ms", "p99_ms")
 
 
-def _table(servers):
-    rows = [
-        "| Server | Requests/s, 256 connections | p99 there | p50, one connection | Agreement |",
-        "|---|--:|--:|--:|--:|",
-    ]
-    for name, server in servers.items():
-        loaded, lone = server["loaded"], server["lone"]
-        rows.append(
-            f"| {name} | {loaded['rate']:,.0f} | {loaded['p99_ms']:.0f} ms "
-            f"| {lone['p50_ms']:.2f} ms | {server['agreement']} |"
-        )
-    return "\n".join(rows) + "\n"
+def counts(run):
+    """Refusals are quick, so a run with any error is no result."""
+    return run["requests"] and not run["errors"]
 
 
-def _chart(servers, machine):
-    figure = Figure((9, 2.6), layout="constrained")
-    figure.suptitle(f"JPEG to label over HTTP with ResNet-50 ({machine})")
-    panels = [
-        ("Requests a second, 256 connections", "loaded", "rate", "{:,.0f}"),
-        ("Median milliseconds, one connection", "lone", "p50_ms", "{:.1f}"),
-    ]
-    colours = [_OURS] + [_THEIRS] * (len(servers) - 1)
-    both = figure.subplots(1, 2, sharey=True)
-    for axes, (title, load, figure_name, style) in zip(both, panels, strict=True):
-        values = [server[load][figure_name] for server in servers.values()]
-        axes.bar_label(axes.barh(list(servers), values, color=colours), fmt=style, padding=3)
-        axes.set(xlabel=title, xticks=[], xlim=(0, 1.2 * max(values)))
-        axes.spines[["top", "right", "bottom"]].set_visible(False)
-    both[0].invert_yaxis()
-    return figure
+def summary(runs):
+    """The median of each figure, over the runs that count."""
+    good = list(filter(counts, runs))
+    medians = {name: statistics.median(run[name] for run in good) for name in _FIGURES if good}
+    return medians | {"errors": sum(run["errors"] for run in runs), "runs": runs}
+
+
+def has_failures(results):
+    servers = results["servers"].values()
+    runs = [run for s in servers for outcome in s["workloads"].values() for run in outcome["runs"]]
+    return any("failure" in server for server in servers) or not all(map(counts, runs))
+
+
+def run_line(workload, server, run):
+    if not counts(run):
+        cause = run.get("failure") or f"{run['errors']} errors in {run['requests']} requests"
+        return f"{workload} | {server}: NO RESULT, {cause}\n{run['log']}".rstrip()
+    line = (
+        "{rate:,.0f}/s p50 {p50_ms:.2f} p99 {p99_ms:.1f} cpu {front_ends_ms:.3f}+{worker_ms:.3f}"
+    ).format(**run)
+    for name in ("batch", "busiest_sender"):
+        line += f" {name} {run[name]:.1f}" if name in run else ""
+    for name in ("stage_ms", "decoders"):
+        line += " |" * (name in run) + "".join(f" {k} {v:g}" for k, v in run.get(name, {}).items())
+    return f"{workload} | {server}: {line}"
+
+
+def table(results):
+    """Markdown: medians, with the lowest and highest run in brackets."""
+    servers = results["servers"]
+    headings = ["Workload", "Server", *(heading for heading, _ in _FIGURES.values()), "Errors"]
+    rows = [headings, ["---"] * 2 + ["--:"] * (len(headings) - 2)]
+    for workload in dict.fromkeys(w for server in servers.values() for w in server["workloads"]):
+        for name, server in servers.items():
+            if outcome := server["workloads"].get(workload):
+                cells = (_cell(outcome, figure) for figure in _FIGURES)
+                rows.append([workload, name, *cells, str(outcome["errors"])])
+    notes = [f"- {name}: {s.get('failure') or s.get('memory')}" for name, s in servers.items()]
+    return "\n".join(["", *(f"| {' | '.join(row)} |" for row in rows), "", *notes, ""])
+
+
+def _cell(outcome, figure):
+    if figure not in outcome:
+        return "none"
+    style, values = _FIGURES[figure][1], [run[figure] for run in outcome["runs"] if counts(run)]
+    spread = f" ({min(values):{style}} to {max(values):{style}})"
+    return f"{outcome[figure]:{style}}" + spread * (figure in _WITH_RANGE and len(values) > 1)

@@ -13,8 +13,7 @@ import aiohttp
 import uvloop
 
 from bench import pictures, usage
-from bench.service import serve
-from foveate.backends.devices import gpu_present
+from bench.servers import Foveate
 
 _LIFE_SECONDS = 20
 _HANGING_SECONDS = 35  # past the service's own deadline
@@ -34,7 +33,7 @@ class Soak:
         files = {path.name: path.read_bytes() for path in pictures.with_slow_ones(every=10)}
         # Asked one at a time, so these can't be crossed.
         self._good = [
-            (name, data, server.classify(data).json()["predictions"][0])
+            (name, data, server.http.post("/classify", content=data).json()["predictions"][0])
             for name, data in files.items()
         ]
         self._bad = [(b"", 400), (b"%PDF-1.7", 415), (b'{"image": 5}', 400)]
@@ -87,15 +86,19 @@ class Soak:
     async def _leave(self):
         _, data, _ = self._random.choice(self._good)
         sent = data[: self._random.choice([len(data) // 2, len(data)])]
-        with await asyncio.to_thread(self._server.begin, sent, len(data)):
-            await asyncio.sleep(self._random.choice([0, 0.005, 0.1]))
+        _, writer = await asyncio.open_connection("127.0.0.1", self._server.http.base_url.port)
+        writer.write(
+            b"POST /classify HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(data) + sent
+        )
+        await asyncio.sleep(self._random.choice([0, 0.005, 0.1]))
+        writer.close()
         return "left"
 
     async def _kill_workers(self):
         while True:
             await asyncio.sleep(_LIFE_SECONDS)
             self.memory.append(await asyncio.to_thread(usage.memory, self._server))
-            self._server.worker.kill()
+            self._server.marked(self._server.worker_mark)[0].kill()
             await asyncio.sleep(0.5)
             while not (await self._http.get("/readyz")).ok:
                 await asyncio.sleep(0.1)
@@ -107,11 +110,11 @@ def main():
     parser.add_argument("--models", type=Path, required=True, help="a folder with resnet50")
     parser.add_argument("--seconds", type=int, default=600)
     arguments = parser.parse_args()
-    with serve(arguments.models) as server:
-        soak = Soak(server.wait_until_ready())
-        uvloop.run(soak.run(arguments.seconds, clients=128 if gpu_present() else 12))
-        server.wait_for_queue(0)
-        restarts = server.metric("foveate_worker_restarts_total")
+    with Foveate() as server:
+        server.start(arguments.models)
+        soak = Soak(server)
+        uvloop.run(soak.run(arguments.seconds, clients=128 if usage.HAS_GPU else 12))
+        restarts = server.counters()["foveate_worker_restarts_total", None]
 
     warm = soak.memory[len(soak.memory) // 3 :]  # each is taken just before a kill
     spreads = {}

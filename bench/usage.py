@@ -1,40 +1,38 @@
-"""What the machine is, and what a service uses of it."""
+"""What the machine is, and how much of its memory the servers use."""
 
 import os
+import shutil
 import subprocess
 from contextlib import suppress
 
 import psutil
 
-from foveate.backends.devices import gpu_present
+HAS_GPU = bool(shutil.which("nvidia-smi"))
+_MIB = 2**20
 
-MIB = 2**20
 
-
-def _ask_gpu(field):
-    query = ["nvidia-smi", "--id=0", f"--query-gpu={field}", "--format=csv,noheader,nounits"]
-    return subprocess.check_output(query, text=True).strip()
+def _ask_gpu(query):
+    command = ["nvidia-smi", "--id=0", f"--query-{query}", "--format=csv,noheader,nounits"]
+    return [row.split(", ") for row in subprocess.check_output(command, text=True).splitlines()]
 
 
 def machine():
-    card = {"card": _ask_gpu("name"), "driver": _ask_gpu("driver_version")} if gpu_present() else {}
-    return card | {"cores": len(os.sched_getaffinity(0))}
-
-
-def family(server):
-    supervisor = psutil.Process(server.process.pid)
-    return [supervisor, *supervisor.children(recursive=True)]
+    card, driver = _ask_gpu("gpu=name,driver_version")[0] if HAS_GPU else ("no GPU", None)
+    return {"card": card, "driver": driver, "cores": len(os.sched_getaffinity(0))}
 
 
 def memory(server):
-    """PSS counts shared pages once. The GPU's figure is all that is in use on the card."""
-    pss = 0
-    for process in family(server):
+    """PSS counts shared pages once. `card_mib` is all that is in use on the GPU, by anyone."""
+    family, pss = server.family(), 0
+    for process in family:
         with suppress(psutil.NoSuchProcess):
             pss += process.memory_full_info().pss
-    gpu = {"gpu_mib": int(_ask_gpu("memory.used"))} if gpu_present() else {}
-    return {"pss_mib": pss // MIB} | gpu
-
-
-def cpu_seconds(processes):
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+    used = {"pss_mib": pss // _MIB}
+    if HAS_GPU:
+        used["card_mib"] = int(_ask_gpu("gpu=memory.used")[0][0])
+        pids = {str(process.pid) for process in family}
+        # In a container, the driver may know the processes by other numbers.
+        rows = _ask_gpu("compute-apps=pid,used_memory")
+        if own := [int(row[1]) for row in rows if row[0] in pids and row[1].isdigit()]:
+            used["gpu_mib"] = sum(own)
+    return used
