@@ -13,7 +13,7 @@ from foveate.errors import SetupError, one_line
 from foveate.images.geometry import Size
 from foveate.repository.catalogue import download
 from foveate.repository.labels import labels_from_json
-from foveate.repository.manifest import FORMAT, Manifest, Source
+from foveate.repository.manifest import Manifest, Source
 
 _PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
 
@@ -25,7 +25,7 @@ def export(repo: str, size: Size | None) -> tuple[Manifest, onnx.ModelProto, lis
     try:
         module, spec, labels = load(repo, config)
         manifest = Manifest.model_validate(
-            {"format": FORMAT, "task": "classify", "input": spec, "source": source}
+            {"format": 1, "task": "classify", "input": spec, "source": source}
         )
         return manifest, _to_onnx(module, size or spec["size"]), labels
     except (SetupError, ImportError):

@@ -12,7 +12,7 @@ from foveate.repository import catalogue
 from foveate.repository.graph import editing, files
 from foveate.repository.graph.normalize import declared_size, normalize
 from foveate.repository.labels import read_labels, write_labels
-from foveate.repository.manifest import FORMAT, Manifest, Precision, Task
+from foveate.repository.manifest import Manifest, Precision, Task
 from foveate.repository.reference import BatchError, Reference
 from foveate.repository.store import CATALOGUE, GRAPH, LABELS, MANIFEST, Store, StoredModel
 from foveate.tasks import TASKS
@@ -86,4 +86,4 @@ def _describe(graph: onnx.ModelProto, choices: Choices) -> Manifest:
         spec = {"size": size, "resize": max(size) * 256 // 224}
         if not choices.input.keys() & {"mean", "std", "white"}:
             spec |= _IMAGENET
-    return Manifest.model_validate({"format": FORMAT, "task": task, "input": spec})
+    return Manifest.model_validate({"format": 1, "task": task, "input": spec})

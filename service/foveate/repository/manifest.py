@@ -15,7 +15,7 @@ from foveate.tasks.input import Positive as Positive
 from foveate.tasks.input import Side as Side
 from foveate.tasks.input import Table
 
-FORMAT = 1
+FORMAT = 2
 
 Task = tasks.TaskName
 Precision = Literal["fp16", "fp32"]
@@ -32,7 +32,7 @@ class Source(Table):
 
 
 class Manifest(Table):
-    format: Literal[1]
+    format: Literal[1, 2]
     task: Task
     precision: Precision = "fp16"
     instance_norm: Literal["auto", "plugin", "native"] = "auto"
@@ -44,7 +44,8 @@ class Manifest(Table):
 
     @model_validator(mode="after")
     def _suits_task(self) -> Self:
-        self.open_task()
+        if self.open_task().labelled and self.format > 1 and "activation" not in self.output:
+            raise ValueError("a classifier needs output.activation: softmax, sigmoid or none")
         return self
 
     def open_task(self, labels: Sequence[str] = ()) -> tasks.Task:

@@ -1,7 +1,7 @@
 """A picture to a score for each class."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,9 +9,15 @@ from foveate.errors import ModelError
 from foveate.tasks.base import Outputs, RowTask
 from foveate.tasks.input import Input, Table
 
+Activation = Literal["softmax", "sigmoid", "none"]
+
+_MAX_SIGMOID_ERROR = 0.05
+
 
 class Output(Table):
     """A classifier's `[output]` table."""
+
+    activation: Activation = "softmax"
 
 
 class Classify(RowTask):
@@ -22,28 +28,52 @@ class Classify(RowTask):
     def __init__(self, input: Input, output: Mapping[str, Any], labels: Sequence[str]) -> None:
         super().__init__(input, output, labels)
         self.output = Output.model_validate(output)
+        self.activation = self.output.activation
         self.width = len(labels)
 
     def describe(self) -> str:
         return f"{super().describe()}, {self.width} classes"
 
     def finish(self, outputs: np.ndarray) -> np.ndarray:
-        return softmax(outputs)
+        if self.activation == "softmax":
+            return softmax(outputs)
+        if self.activation == "none":
+            return outputs
+        if self._is_binary(outputs[0]):
+            outputs = np.hstack([-outputs, outputs])  # 1 - p and p
+        return sigmoid(outputs)
 
     def check_sense(self, outputs: Outputs) -> None:
-        if outputs[0].shape != (self.width,):
+        if outputs[0].shape != (self.width,) and not self._is_binary(outputs[0]):
             raise ModelError(f"There are {self.width} labels for {outputs[0].size} classes")
+        # A format 1 manifest names no activation, and keeps its scores whatever they are.
+        if self.width == 1 and self.activation == "softmax" and self.output.model_fields_set:
+            raise ModelError("The softmax of one logit is always 1: its activation is sigmoid")
         super().check_sense(outputs)
 
     def _compare_values(self, got: Outputs, expected: Outputs) -> None:
-        # Softmax ignores an offset, and a large one would hide any error.
-        super()._compare_values(*([row - row.mean() for row in rows] for rows in (got, expected)))
+        if self.activation == "softmax":  # it ignores an offset, which would hide any error
+            got, expected = ([row - row.mean() for row in rows] for rows in (got, expected))
+        super()._compare_values(got, expected)
+        if self.activation == "sigmoid":  # each score stands alone, so one bad logit matters
+            error = np.abs(sigmoid(np.array(got)) - sigmoid(np.array(expected))).max()
+            if error > _MAX_SIGMOID_ERROR:
+                raise ModelError(f"A score is {error:.3g} from ONNX Runtime's")
+
+    def _is_binary(self, row: np.ndarray) -> bool:
+        """Whether one logit decides between two labels."""
+        return self.activation == "sigmoid" and row.shape == (1,) and self.width == 2
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     scores: np.ndarray = np.ascontiguousarray(logits - logits.max(axis=1, keepdims=True))
     np.exp(scores, out=scores)
     scores /= scores.sum(axis=1, keepdims=True)
+    return scores
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    scores: np.ndarray = np.exp(-np.logaddexp(0, -logits))  # no logit overflows this form
     return scores
 
 

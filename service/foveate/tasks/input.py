@@ -23,6 +23,8 @@ class Input(Table):
 
     size: tuple[Side, Side] | None = None
     resize: Side | tuple[Side, Side] | None = None
+    keep_ratio: bool = Field(False, exclude_if=lambda keep: not keep)
+    """With two sides in `resize`, the picture covers them instead of being stretched to them."""
     crop_offset: Literal["floor", "round"] = "floor"
     filter: Filter = "bilinear"
     channels: Literal["rgb", "bgr"] = "rgb"
@@ -32,7 +34,8 @@ class Input(Table):
 
     @model_validator(mode="after")
     def _crop_fits(self) -> Self:
-        if self.size and min(self.window((1, 1))) < 0:
+        sides = (self.resize,) * 2 if isinstance(self.resize, int) else self.resize
+        if self.size and sides and min(self.window(sides)) < 0:
             raise ValueError(f"resize {self.resize} is smaller than size {self.size}")
         return self
 
@@ -47,4 +50,8 @@ class Input(Table):
 
     def window(self, picture: geometry.Size) -> geometry.Window:
         assert self.size, "only an input of fixed size is cropped"
-        return geometry.centre_crop(picture, self.resize or self.size, self.size, self.crop_offset)
+        resize = self.resize or self.size
+        if self.keep_ratio and not isinstance(resize, int):
+            shrink = min(picture[0] / resize[0], picture[1] / resize[1])
+            resize = round(picture[0] / shrink), round(picture[1] / shrink)
+        return geometry.centre_crop(picture, resize, self.size, self.crop_offset)
