@@ -1,23 +1,48 @@
-"""The README's table and chart: foveate on four cores and on all of them."""
+"""The README's table and chart: foveate beside Triton with DALI, on four cores and on all.
 
+It writes results.json, table.md and chart.png. It takes a GPU and at least eight cores.
+"""
+
+import os
 import sys
+from pathlib import Path
 
-from bench import command, compare, report
+from bench import chart, command, compare, report
+from bench.peer.triton import Triton
 from bench.servers import Foveate
 
-# Each setting's cores, and the flags that foveate is served with.
-SETTINGS = {
-    "4 cores, no JPEG hardware": ("0-3", "--decoder cuda"),
-    "4 cores": ("4-7", ""),
-    "All cores": (None, ""),
+_WORKLOADS = ["photos", "camera", "lone"]
+_ALL_CORES = f"{len(os.sched_getaffinity(0))} cores"
+
+# Each setting's cores, foveate's flags, and the peer's tuning. The two sets of four cores differ
+# only so that the servers start sooner.
+_SETTINGS = {
+    "4 cores, no JPEG hardware": ("0-3", "--decoder cuda", {"instances": 4, "hardware": 0}),
+    "4 cores": ("4-7", "", {"instances": 4, "hardware": 1}),
+    _ALL_CORES: (None, "", {"instances": 8, "hardware": 1}),
 }
 
 
 def main():
-    given = command.parser(__doc__, seconds=3, rounds=3).parse_args()
-    servers = [Foveate(name, flags, cores=cores) for name, (cores, flags) in SETTINGS.items()]
-    workloads = ["photos", "lone", "camera", "multipart"]
-    results = compare.compare(servers, workloads, given.models, given.rounds, given.seconds)
+    parser = command.parser(__doc__, seconds=3, rounds=3)
+    parser.add_argument("--out", type=Path, default=Path("bench/out"), help="a folder")
+    parser.add_argument("-c", "--contender", action="append", default=[], help="one more")
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+
+    servers = [compare.contender(text) for text in given.contender]
+    for setting, (cores, flags, tuning) in _SETTINGS.items():
+        servers.append(Foveate(f"{chart.OURS}, {setting}", flags, cores=cores))
+        servers.append(Triton(f"{chart.PEER}, {setting}", cores=cores, **tuning))
+    only = {server.name: _WORKLOADS for server in servers}
+    only[f"{chart.OURS}, 4 cores"] = workloads = ["multipart", *_WORKLOADS]
+
+    out = given.out / "results.json"
+    results = compare.compare(
+        servers, workloads, given.models, given.rounds, given.seconds, out, only
+    )
+    (given.out / "table.md").write_text(report.table(results))
+    chart.draw(results, given.out / "chart.png")
     return report.has_failures(results)
 
 

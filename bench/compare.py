@@ -16,7 +16,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,9 +24,10 @@ import httpx
 import psutil
 
 from bench import command, load, pictures, report, usage
+from bench.peer.triton import Triton
 from bench.servers import REFERENCE_MODEL, Foveate
 
-_KINDS = {"foveate": Foveate}
+_KINDS = {"foveate": Foveate, "triton": Triton}
 _DRAIN_SECONDS = 5
 _BUILD_SECONDS = 90  # engines may still be building behind a server that is ready
 _FAILURES = (OSError, RuntimeError, subprocess.SubprocessError, httpx.HTTPError, psutil.Error)
@@ -50,11 +51,14 @@ def compare(servers, workloads, models, rounds=3, seconds=3, out=None, only=None
     pool = ThreadPoolExecutor(len(servers) + 1)
     try:
         grpc = any(workload.transport == "grpc" for workload in workloads.values())
-        starts = [pool.submit(_start, server, models, grpc) for server in servers]
+        starts = {s: pool.submit(_start, s, models, grpc) for s in servers if s.can_start(models)}
         results["machine"] = usage.machine()
         for workload in workloads.values():  # makes the files while the servers start
             workload.files(), workload.beside and workload.beside()
-        for server, start in zip(servers, starts, strict=True):
+        if late := [server for server in servers if server not in starts]:
+            wait(starts.values())
+            starts |= {server: pool.submit(_start, server, models, grpc) for server in late}
+        for server, start in starts.items():
             results["servers"][server.name] = start.result()
         running = [s for s in servers if "failure" not in results["servers"][s.name]]
 
@@ -116,7 +120,9 @@ def _run(server, workload, seconds):
     except _FAILURES as error:
         run, spent = {"requests": 0, "errors": 1, "failure": str(error)}, Counter()
     if not report.counts(run):
-        return run | {"log": server.log[logged:][:600]}
+        # wrk hangs up at the end of every run, which the server logs as 499.
+        lines = [line for line in server.log[logged:].splitlines() if " 499 " not in line]
+        return run | {"log": "\n".join(lines)[:600]}
     return run | {f"{p}_ms": 1000 * spent[p] / run["requests"] for p in ("front_ends", "worker")}
 
 

@@ -26,6 +26,8 @@ class Workload(NamedTuple):
     beside: Callable | None = None  # files for most of the connections, whose latency is not taken
 
     def run(self, address, seconds, cores=None):
+        if self.connections == 1:  # with no queue to fill, it is steady at once
+            seconds = max(1, seconds // 3)
         if not self.beside:
             return send(address, self.files(), seconds, self.connections, self.transport, cores)
         # wrk can't split its latencies by picture, so a second one sends the slow pictures.

@@ -22,16 +22,6 @@ _START_SECONDS = 240
 _IDLE_WINDOW, _IDLE_CPU = 0.08, 0.025  # seconds, and the CPU seconds that may pass in them
 
 
-def wait_for(condition, seconds, what):
-    """The condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"Waited {seconds} s for {what}")
-        time.sleep(0.05)
-    return value
-
-
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
@@ -61,6 +51,10 @@ class Server:
     def __exit__(self, *_):
         self.stop()
 
+    def can_start(self, models):
+        """False if it needs what another server has yet to build."""
+        return True
+
     def spawn(self, command, env):
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(
@@ -87,14 +81,15 @@ class Server:
         return (self.folder / "log").read_text(errors="replace")
 
     def wait_for(self, condition, what):
-        """Gives up as soon as the server exits."""
-
-        def met():
+        """The condition's first true value. Gives up as soon as the server exits."""
+        deadline = time.monotonic() + _START_SECONDS
+        while not (value := condition()):
             if self.process.poll() is not None:
                 raise RuntimeError(f"It exited with status {self.process.returncode}")
-            return condition()
-
-        return wait_for(met, _START_SECONDS, what)
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Waited {_START_SECONDS} s for {what}")
+            time.sleep(0.05)
+        return value
 
     def family(self):
         if not self.process or self.process.poll() is not None:
@@ -156,7 +151,9 @@ class Foveate(Server):
         self.spawn(
             [sys.executable, "-P", "-m", "foveate", "serve", "--port=0", "--models", models], env
         )
-        serving = self.wait_for(lambda: re.search(r"Serving on (http://[\w.:]+)", self.log), "it")
+        serving = self.wait_for(
+            lambda: re.search(r"Serving on (http://[\w.:]+)", self.log), "its start"
+        )
         self.url = self.http.base_url = serving[1]
         self.wait_for(lambda: all(m["state"] != "loading" for m in self.models()), "its models")
         if failed := {m["name"]: m["detail"] for m in self.models() if m["state"] == "failed"}:

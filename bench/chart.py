@@ -1,0 +1,44 @@
+"""Draws the README's chart from the results of `bench`: `bench.chart RESULTS.json OUT.png`."""
+
+import json
+import math
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+OURS, PEER = "foveate", "Triton with DALI"
+_BARS = {OURS: (-0.2, "#1c64d1"), PEER: (0.2, "#9aa3ad")}
+_PANELS = [
+    ("Photos a second", "photos", "rate", "{:,.0f}"),
+    ("12 MP camera files a second", "camera", "rate", "{:,.0f}"),
+    ("Milliseconds for one photo (less is better)", "lone", "p50_ms", "{:.1f}"),
+]
+
+
+def draw(results, path):
+    servers = results["servers"]
+    settings = [name.split(", ", 1)[1] for name in servers if name.startswith(f"{OURS}, ")]
+    figure = Figure((10, 3), layout="constrained")
+    figure.suptitle(f"JPEG to label over HTTP, with ResNet-50 on an {results['machine']['card']}")
+    panels = figure.subplots(1, len(_PANELS), sharey=True)
+    for axes, (title, workload, name, style) in zip(panels, _PANELS, strict=True):
+        for server, (offset, colour) in _BARS.items():
+            outcomes = (servers[f"{server}, {each}"]["workloads"] for each in settings)
+            values = [outcome.get(workload, {}).get(name, math.nan) for outcome in outcomes]
+            rows = [row + offset for row in range(len(settings))]
+            bars = axes.barh(rows, values, 0.38, color=colour, label=server)
+            axes.bar_label(bars, fmt=style, padding=3)
+        axes.margins(x=0.2)
+        axes.set(xlabel=title, xticks=[])
+        axes.tick_params(left=False)
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    panels[0].set_yticks(range(len(settings)), [each.replace(", ", ",\n") for each in settings])
+    panels[0].invert_yaxis()
+    legend = panels[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=2, frameon=False)
+    figure.savefig(path, dpi=130)
+
+
+if __name__ == "__main__":
+    draw(json.loads(Path(sys.argv[1]).read_text()), sys.argv[2])
