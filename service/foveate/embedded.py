@@ -1,8 +1,9 @@
 """The service inside another program, with its supervisor on a thread."""
 
 import socket
+import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 from foveate.settings import Settings
@@ -17,22 +18,24 @@ def supervised(
     supervisor = Supervisor(settings, devices, listeners)
     ready: Future[object] = Future()
 
-    def supervise() -> object:
+    def supervise() -> None:
         try:
             with supervisor:
                 for name in models:
-                    supervisor.rendezvous.want(name)
+                    supervisor.state.want(name)
                 supervisor.watch(ready.set_result)
+        except Exception as error:
+            if not ready.done():
+                ready.set_exception(error)
         finally:
             supervisor.stopping.set()
-        return None
 
-    with ThreadPoolExecutor(1) as thread:
-        ended = thread.submit(supervise)
-        try:
-            wait([ready, ended], return_when=FIRST_COMPLETED)
-            if ended.done():
-                ended.result()
-            yield supervisor
-        finally:
-            supervisor.stopping.set()
+    # A daemon, or Python would wait for it before it runs the exit handler that stops it.
+    thread = threading.Thread(target=supervise, daemon=True)
+    thread.start()
+    try:
+        ready.result()
+        yield supervisor
+    finally:
+        supervisor.stopping.set()
+        thread.join()

@@ -1,4 +1,4 @@
-"""Child processes that take their orders on standard input and die with their parent."""
+"""Child processes that take their configuration on standard input and die with their parent."""
 
 import ctypes
 import os
@@ -10,11 +10,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-Orders = TypeVar("Orders", bound=BaseModel)
+Config = TypeVar("Config", bound=BaseModel)
 _PR_SET_PDEATHSIG = 1
 
 
-def spawn(module: str, orders: BaseModel, fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+def spawn(module: str, config: BaseModel, fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
     """Run `module` until it ends, or until the calling thread does."""
     # Its own session keeps a terminal's Ctrl-C from it: the parent decides who stops when.
     child = subprocess.Popen(
@@ -25,11 +25,11 @@ def spawn(module: str, orders: BaseModel, fds: Sequence[int] = ()) -> subprocess
     )
     assert child.stdin
     with child.stdin:
-        child.stdin.write(orders.model_dump_json().encode())
+        child.stdin.write(config.model_dump_json().encode())
     return child
 
 
-def receive_orders(kind: type[Orders]) -> Orders:
+def read_config(kind: type[Config]) -> Config:
     """The child's half of `spawn`."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != int(sys.argv[1]):

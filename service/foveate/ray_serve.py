@@ -8,10 +8,10 @@ from starlette.types import Receive, Scope, Send
 
 from foveate import logs, startup
 from foveate.api.app import create_app
-from foveate.api.context import Context
 from foveate.backends import devices
 from foveate.embedded import supervised
 from foveate.repository.store import Store
+from foveate.serving.service import Service
 from foveate.settings import Settings
 
 # Ray's default of 5 would be the largest batch that a worker ever saw.
@@ -35,11 +35,11 @@ class Replica:
         logs.configure(settings.log_format)
         settings.default_model = await asyncio.to_thread(startup.prepare_models, settings)
         models = Store(settings.models).names()
-        service = supervised(settings, devices.resolve(settings.device), [], models)
-        self._supervisor = await asyncio.to_thread(self._running.enter_context, service)
-        context = Context(settings, self._supervisor.rendezvous, self._supervisor.metrics)
-        await self._running.enter_async_context(context.connected())
-        self.routes = create_app(context)
+        supervision = supervised(settings, devices.resolve(settings.device), [], models)
+        self._supervisor = await asyncio.to_thread(self._running.enter_context, supervision)
+        service = Service(settings, self._supervisor.state, self._supervisor.metrics)
+        await self._running.enter_async_context(service.connected())
+        self.routes = create_app(service)
 
     def check_health(self) -> None:
         if self._supervisor.stopping.is_set():

@@ -4,12 +4,14 @@ import logging
 import socket
 from contextlib import suppress
 
-from foveate.channel.rendezvous import Rendezvous
+from foveate.channel.state import SharedState
 from foveate.errors import SetupError
 from foveate.repository.store import Store
 from foveate.settings import DEFAULT_MODELS, Settings, cpu_quota
+from foveate.tasks.classify import Classify
+from foveate.tasks.stylize import Stylize
 
-DEFAULT_CLASSIFIER, DEFAULT_STYLE = "resnet50", "mosaic"
+DEFAULT_CLASSIFIER, DEFAULT_STYLE = Classify.usual_model, Stylize.usual_model
 _BACKLOG = 4096
 _FRONT_ENDS_PER_GPU = 10
 
@@ -60,7 +62,7 @@ def prepare_models(settings: Settings) -> str:
     return settings.default_model
 
 
-def want_all(settings: Settings, rendezvous: Rendezvous) -> None:
+def want_all(settings: Settings, rendezvous: SharedState) -> None:
     for name in Store(settings.models).names():
         rendezvous.want(name)
 

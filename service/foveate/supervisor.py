@@ -5,16 +5,15 @@ import os
 import selectors
 import socket
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Self
 
 from foveate import processes
-from foveate.channel.rendezvous import Orders, Rendezvous, Report
+from foveate.channel.state import SharedState
+from foveate.channel.supervision import ChildConfig, Report
 from foveate.errors import SetupError
 from foveate.metrics import Metrics
 from foveate.settings import Settings
@@ -29,26 +28,28 @@ log = logging.getLogger(__name__)
 class Child:
     """A place that one process after another fills. Its socket outlasts them all."""
 
-    def __init__(self, listener: socket.socket, device: str = "", seat: int = 0) -> None:
+    def __init__(self, listener: socket.socket, number: int, device: str = "") -> None:
         self.listener = listener
         self.device = device
-        self.seat = seat
+        self.number = number
         self.title = f"The worker for {device}" if device else "A front end"
         self.early_deaths = 0
         self.was_ever_ready = False
 
-    def start(self, settings: Settings, rendezvous: Rendezvous) -> None:
+    def start(self, settings: Settings, state: SharedState) -> None:
         self.reports, writing = os.pipe()
-        orders = Orders(
+        config = ChildConfig(
             settings=settings,
-            rendezvous=rendezvous,
+            state=state,
             listener=self.listener.fileno(),
             reports=writing,
             device=self.device,
-            seat=self.seat,
+            number=self.number,
         )
         module = "foveate.worker" if self.device else "foveate.api"
-        self.process = processes.spawn(module, orders, [orders.listener, writing])
+        self.process = processes.spawn(
+            module, config, [config.listener, writing, *state.fds.values()]
+        )
         os.close(writing)
         self.ready: str | None = None
         self.last = Report()
@@ -81,22 +82,20 @@ class Supervisor:
         self.stopping = threading.Event()
         self._settings = settings
         self._devices = devices
-        self._front_ends = [Child(listener, seat=seat) for seat, listener in enumerate(listeners)]
+        self._front_ends = [Child(listener, number) for number, listener in enumerate(listeners)]
         self._workers: list[Child] = []
         self._selector = selectors.DefaultSelector()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            try:
-                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="foveate-"))
-                self.rendezvous = Rendezvous(folder=Path(folder), worker_count=len(self._devices))
-                self.rendezvous.create()
-            except OSError as error:
-                raise SetupError(f"Can't write temporary files ({error}). Set TMPDIR.") from None
-            self.metrics = Metrics(self.rendezvous.metrics)
-            for device, path in zip(self._devices, self.rendezvous.worker_sockets, strict=True):
-                listener = socket.create_server(str(path), family=socket.AF_UNIX, backlog=1024)
-                self._workers.append(Child(stack.enter_context(listener), device))
+            children = len(self._front_ends) + len(self._devices)
+            self.state = stack.enter_context(SharedState.create(len(self._devices), children + 1))
+            self.rendezvous = self.state  # the name that programs know from `embedded`
+            self.metrics = Metrics(self.state.path("metrics"), children)
+            for device, address in zip(self._devices, self.state.worker_sockets, strict=True):
+                listener = socket.create_server(address, family=socket.AF_UNIX, backlog=1024)
+                number = len(self._front_ends) + len(self._workers)
+                self._workers.append(Child(stack.enter_context(listener), number, device))
             stack.callback(self._stop)
             self._cleanup = stack.pop_all()
         return self
@@ -124,13 +123,13 @@ class Supervisor:
                 on_ready("; ".join(str(worker.ready) for worker in self._workers))
 
     def _start(self, child: Child) -> None:
-        child.start(self._settings, self.rendezvous)
+        child.start(self._settings, self.state)
         self._selector.register(child.reports, selectors.EVENT_READ, child)
 
     def _replace(self, child: Child) -> None:
         self._selector.unregister(child.reports)
         fate = f"{child.title} {processes.describe_exit(child.kill())}"
-        self.metrics.forget(child.process.pid)
+        self.metrics.forget(child.number)
         if child.last.hopeless and not child.was_ever_ready:
             raise SetupError(child.last.error)
         cause = f"{fate}: {child.last.error}" if child.last.error else fate

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 from PIL import Image, ImageCms
 
-from foveate.backends.selfcheck import psnr
+from foveate.images.samples import psnr
 from tests.support import models
 from tests.support.pictures import (
     DATA,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from foveate.backends.cuda.cache import PassingFailure
+from foveate.backends.cuda.engines.cache import TransientBuildError
 from foveate.errors import ModelError
 from foveate.repository.store import Store
 from tests.support.recipes import recipe_for
@@ -16,7 +16,7 @@ NO_STREAM = "IBuilder::buildSerializedNetwork: Error Code 1: Cuda Runtime (In Sc
 def test_a_builder_that_gets_no_gpu_fails_in_passing(classifier_folder, tmp_path, monkeypatch):
     stored = Store(classifier_folder).open("quadrants")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
-    with pytest.raises(PassingFailure, match="CUDA does not start"):
+    with pytest.raises(TransientBuildError, match="CUDA does not start"):
         builder.build(stored, recipe_for(stored.manifest, "fp16"), tmp_path, print, "plain")
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from foveate.backends.cuda.cache import EngineCache, PassingFailure
+from foveate.backends.cuda.engines.cache import EngineCache, TransientBuildError
 from foveate.errors import ModelError, SetupError
 
 
@@ -33,7 +33,7 @@ def test_corrupt_and_foreign_entries_are_rebuilt(tmp_path):
     assert build.calls == 3
 
 
-@pytest.mark.parametrize(("kind", "builds"), [(ModelError, 1), (PassingFailure, 2)])
+@pytest.mark.parametrize(("kind", "builds"), [(ModelError, 1), (TransientBuildError, 2)])
 def test_a_failure_is_remembered_unless_it_may_pass(tmp_path, kind, builds):
     build = Builder(kind("the cause"))
     for _ in range(2):

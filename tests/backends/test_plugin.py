@@ -8,9 +8,11 @@ from foveate.repository.graph.half import to_half
 from foveate.repository.graph.instance_norm import PLUGIN, use_plugin
 from foveate.repository.graph.normalize import normalize
 from tests.support import models
+from tests.support.recipes import new_plugin, rtx
 
-plugin = pytest.importorskip("foveate.backends.cuda.plugin", exc_type=ImportError)
-trt = plugin.trt
+plugin = pytest.importorskip("foveate.backends.cuda.engines.plugin", exc_type=ImportError)
+runtime = rtx()
+trt = runtime.trt
 
 
 def described(kind, format, dims=(1, 8, 4, 4)):
@@ -20,9 +22,9 @@ def described(kind, format, dims=(1, 8, 4, 4)):
 
 
 def test_fields_survive_serialization():
-    original = plugin.InstanceNormPlugin(epsilon=0.25, slope=0.5)
+    original = new_plugin(runtime, epsilon=0.25, slope=0.5)
     fields = original.get_fields_to_serialize()
-    again = plugin.InstanceNormCreator().create_plugin("n", fields, trt.TensorRTPhase.RUNTIME)
+    again = plugin.register(runtime).create_plugin("n", fields, trt.TensorRTPhase.RUNTIME)
     assert isinstance(again, trt.IPluginV3)
     assert (again.clone().epsilon, again.attach_to_context(None).slope) == (0.25, 0.5)
 
@@ -33,7 +35,9 @@ def test_the_output_has_the_inputs_type_and_layout():
     def supported(kind, first, last):
         weights = described(kind, linear, (8,))
         tensors = [described(kind, first), weights, weights, described(kind, last)]
-        asked = plugin.InstanceNormPlugin().supports_format_combination
+        asked = new_plugin(
+            runtime,
+        ).supports_format_combination
         return all(asked(position, tensors, 3) for position in range(4))
 
     assert supported(trt.float16, packed, packed) and supported(trt.float32, linear, linear)
@@ -49,6 +53,6 @@ def test_the_graphs_node_takes_in_the_relu_and_has_the_creators_fields():
     fields = editing.attributes_of(node)
     assert fields.pop("plugin_version") == b"1"
     assert fields == pytest.approx({"epsilon": 1e-5, "slope": 0})
-    creator = plugin.InstanceNormCreator()
+    creator = plugin.register(runtime)
     assert {field.name for field in creator.field_names} == set(fields)
     assert editing.constant_value(graph.graph, node.input[1]).dtype == np.float16

@@ -10,7 +10,7 @@ from foveate.repository.graph.normalize import normalize
 from foveate.repository.store import Store
 from tests.support import models
 from tests.support.pictures import ROOT
-from tests.support.recipes import recipe_for
+from tests.support.recipes import recipe_for, rtx
 
 pathfinder = pytest.importorskip("cuda.pathfinder")
 cupy = pytest.importorskip("cupy")
@@ -69,10 +69,10 @@ def test_kernels_compile_from_the_wheels_headers_alone(from_wheels, file, archit
 
 def build(graph, manifest, precision, timings):
     recipe = recipe_for(manifest, precision)
-    from foveate.backends.cuda.plans import build_plan
+    from foveate.backends.cuda.engines.plans import build_plan
 
     (profile,) = recipe.profiles.values()
-    return build_plan(recipe.prepare(normalize(graph, manifest)), profile, timings, print)
+    return build_plan(rtx(), recipe.prepare(normalize(graph, manifest)), profile, timings, print)
 
 
 def test_the_resnet_engine_builds_with_fp16_weights(resnet_folder, tmp_path):

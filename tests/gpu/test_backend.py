@@ -4,7 +4,7 @@ import httpx
 import numpy as np
 import pytest
 
-from foveate.backends import selfcheck
+from foveate.backends.cuda.engines.runtime import choose_runtime
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close
 from tests.support.server import foveate, problem, wait_for, with_module
@@ -22,14 +22,20 @@ if "foveate.worker" in sys.orig_argv:
     signal.signal(signal.SIGUSR1, fault)
 """
 
-# Offers the plugin to any runtime, and kills the builder that takes it up.
-CRASH = """
-import os, sys
-from foveate.backends.cuda import plugin, tensorrt
+# Offers the plugin to any runtime.
+OFFER = """
+from foveate.backends.cuda.engines import runtime
 
-tensorrt.NO_PLUGINS = None
+runtime.choose_runtime().no_plugins = None
+"""
+
+# Kills the builder that takes the offer up.
+CRASH = f"""{OFFER}
+import os, sys
+from foveate.backends.cuda.engines import plugin
+
 if "foveate.backends.cuda.builder" in sys.orig_argv:
-    plugin.register = os.abort
+    plugin.register = lambda runtime: os.abort()
 """
 
 # The worker has its GPU, but its builder gets none, as on a crowded card.
@@ -39,57 +45,6 @@ import os, sys
 if "foveate.backends.cuda.builder" in sys.orig_argv:
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 """
-
-# Once the decoder has passed its own check, nvJPEG is handed only the second half of each file.
-STARVED_DECODER = """
-import sys
-
-if "foveate.worker" in sys.orig_argv:
-    from foveate.backends.cuda import backend, nvjpeg
-
-    decode, load = nvjpeg.DecoderState.decode, backend.CudaBackend.load
-
-    def starved(state, jpegs, *rest):
-        jpegs = jpegs.copy()
-        jpegs["jpeg_size"] //= 2
-        jpegs["address"] += jpegs["jpeg_size"]
-        decode(state, jpegs, *rest)
-
-    def load_starved(*arguments):
-        nvjpeg.DecoderState.decode = starved
-        return load(*arguments)
-
-    backend.CudaBackend.load = load_starved
-"""
-
-
-def test_a_batch_that_nvjpeg_fails_is_retried_picture_by_picture(cupy):
-    from foveate.backends.cuda import lanes, nvjpeg, probes
-    from foveate.backends.cuda.memory import download
-
-    try:
-        lane = lanes.Lane(10**6, probes.open_decoder())
-    except nvjpeg.NvjpegError as error:
-        pytest.skip(str(error))
-    good = selfcheck.sample(1)
-    batch = [good, good._replace(jpeg=np.full(999, 7, np.uint8)), good]
-    assert lane.stage(selfcheck.records(batch, None, as_jpeg=True)) == [1]
-    pixels = np.empty((3, *good.bgr.shape), np.uint8)
-    download(pixels, lane.pixels.address, cupy.cuda.Stream.null)
-    assert min(selfcheck.psnr(pixels[index], good.bgr) for index in (0, 2)) > 40
-
-
-def test_a_failing_decoder_yields_to_the_cpu_and_the_engine_is_not_blamed(server, start, tmp_path):
-    if server.models()["quadrants"]["decoder"] == "cpu":
-        pytest.skip("needs the JPEG hardware")
-    starved = start(env=with_module(tmp_path, "sitecustomize", STARVED_DECODER))
-    model = starved.models()["quadrants"]
-    assert (model["precision"], list(model["fallbacks"])) == ("fp16", ["decoder"])
-    assert starved.metric("foveate_fallback", part="decoder") == 1
-    assert_close(models.seen(starved, JPEG), CORNERS)
-    assert "decoding a picture on the CPU" in starved.log
-    assert starved.metric("foveate_images_decoded_total", decoder="cpu") == 1
-    assert starved.metric("foveate_images_decoded_total", decoder="nvjpeg-hardware") == 0
 
 
 def test_a_build_that_found_no_room_is_tried_again_at_the_next_start(start, tmp_path):
@@ -160,18 +115,15 @@ def test_a_model_that_overflows_fp16_is_served_in_fp32(start, tmp_path):
 
 
 def test_models_says_which_instance_norm_runs_and_why(server):
-    from foveate.backends.cuda.tensorrt import NO_PLUGINS
-
     style = server.models()["tint"]
-    assert style["instance_norm"] == ("native" if NO_PLUGINS else "plugin")
-    assert ("instance_norm" in style["fallbacks"]) == bool(NO_PLUGINS)
+    assert style["instance_norm"] == ("native" if choose_runtime().no_plugins else "plugin")
+    assert ("instance_norm" in style["fallbacks"]) == bool(choose_runtime().no_plugins)
 
 
 def test_a_plugin_build_that_fails_yields_to_the_native_layer(start, models_folder, tmp_path):
     """TensorRT-RTX is offered the plugin here, and really does refuse it."""
     pytest.importorskip("tensorrt_rtx")
-    offer = "from foveate.backends.cuda import tensorrt; tensorrt.NO_PLUGINS = None"
-    server = start(models=models_folder, env=with_module(tmp_path, "sitecustomize", offer))
+    server = start(models=models_folder, env=with_module(tmp_path, "sitecustomize", OFFER))
     style = server.models()["tint"]
     assert (style["state"], style["instance_norm"], style["precision"]) == (
         "ready",
@@ -191,8 +143,6 @@ def test_a_plugin_build_that_crashes_yields_to_the_native_layer(start, models_fo
 
 
 def test_the_manifest_forces_either_instance_norm(start, tmp_path):
-    from foveate.backends.cuda.tensorrt import NO_PLUGINS
-
     models.store(tmp_path / "quadrants", models.quadrants(), models.classifier_manifest())
     for wish in ("native", "plugin"):
         models.store(tmp_path / wish, models.style_net(), models.style_manifest(instance_norm=wish))
@@ -200,14 +150,14 @@ def test_the_manifest_forces_either_instance_norm(start, tmp_path):
     native, plugin = served["native"], served["plugin"]
     assert (native["state"], native["instance_norm"]) == ("ready", "native")
     assert "instance_norm" not in native["fallbacks"]
-    if NO_PLUGINS:
+    if choose_runtime().no_plugins:
         assert plugin["state"] == "failed"
-        assert NO_PLUGINS in plugin["detail"]
+        assert choose_runtime().no_plugins in plugin["detail"]
     else:
         assert (plugin["state"], plugin["instance_norm"]) == ("ready", "plugin")
 
 
-@pytest.mark.parametrize("module", ["cupy", "foveate.backends.cuda.tensorrt"])
+@pytest.mark.parametrize("module", ["cupy", "tensorrt_rtx"])
 def test_the_doctor_names_the_cure_for_a_missing_library(tmp_path, module):
     hide = f"import sys; sys.modules['{module}'] = None"
     result = foveate("doctor", env=with_module(tmp_path, "sitecustomize", hide))

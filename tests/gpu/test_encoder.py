@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from foveate.backends.selfcheck import psnr
 from foveate.images.encode import encode
+from foveate.images.samples import psnr
 from tests.support.pictures import card, encoded, texture
 from tests.support.server import wait_for, with_module
 
 SIZES = [(64, 64), (65, 4096), (2047, 2045), (4096, 67), (1920, 1080), (101, 67), (4096, 4096)]
-SWAP_RED_AND_BLUE = "from foveate.backends.cuda import nvjpeg; nvjpeg._INPUT_BGRI = 5"
+SWAP_RED_AND_BLUE = "from foveate.backends.cuda import nvjpeg; nvjpeg.BGRI = 5"
 
 # Once the encoder has passed its check, nvJPEG is handed a pixel format that does not exist.
 FAILS_LATER = """
@@ -20,7 +20,7 @@ encode = nvjpeg.Encoder.encode
 
 def once(*arguments):
     jpeg = encode(*arguments)
-    nvjpeg._INPUT_BGRI = 99
+    nvjpeg.BGRI = 99
     return jpeg
 
 nvjpeg.Encoder.encode = once

@@ -5,12 +5,13 @@ import onnx
 import pytest
 from onnx.reference.op_run import OpRun
 
-from foveate.backends.selfcheck import psnr, sample
+from foveate.images.samples import psnr, sample
 from foveate.repository.graph import editing, files
 from foveate.repository.graph.instance_norm import PLUGIN, use_plugin
 from foveate.repository.graph.normalize import normalize
 from tests.support import models, norms
 from tests.support.pictures import DATA, needs_data
+from tests.support.recipes import new_plugin
 
 CASES = {
     "all ones": ((1, 3, 128, 128), 1, 0),
@@ -26,18 +27,17 @@ CASES = {
 
 def recreated(epsilon, slope):
     """A plugin that has been through serialization, as one in a loaded engine has."""
-    from foveate.backends.cuda import plugin
-    from foveate.backends.cuda.tensorrt import trt
+    from foveate.backends.cuda.engines import plugin
+    from foveate.backends.cuda.engines.runtime import choose_runtime
 
-    built = plugin.InstanceNormPlugin(epsilon, slope).clone()
-    fields = built.get_fields_to_serialize()
-    runtime = plugin.register().create_plugin("n", fields, trt.TensorRTPhase.RUNTIME)
-    return runtime.attach_to_context(None)
+    runtime = choose_runtime()
+    built = new_plugin(runtime, epsilon=epsilon, slope=slope).clone()
+    fields, phase = built.get_fields_to_serialize(), runtime.trt.TensorRTPhase.RUNTIME
+    return plugin.register(runtime).create_plugin("n", fields, phase).attach_to_context(None)
 
 
 def enqueue(cupy, plugin, x, scale, bias, channels_last=False):
-    from foveate.backends.cuda.tensorrt import trt
-
+    trt = plugin.trt
     half, channels = x.dtype == np.float16, x.shape[1]
     desc = trt.DynamicPluginTensorDesc()
     desc.max = desc.desc.dims = trt.Dims(x.shape)

@@ -27,7 +27,7 @@ def launch_early(kernel, cells, stream):
 
 
 def test_a_replayed_kernel_never_starts_early(cupy):
-    from foveate.backends.cuda.replay import Replay
+    from foveate.backends.cuda.engines.replay import Replay
 
     if int(cupy.cuda.Device().compute_capability) < 90:
         pytest.skip("early starts came with Hopper")

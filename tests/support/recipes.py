@@ -1,14 +1,29 @@
 import pytest
 
 
-def recipe_for(manifest, precision):
+def rtx():
     pytest.importorskip("tensorrt_rtx", reason="only TensorRT-RTX builds with no GPU")
-    from foveate.backends.cuda.recipe import Recipe
+    from foveate.backends.cuda.engines.runtime import open_runtime
+
+    return open_runtime("tensorrt-rtx")
+
+
+def new_plugin(runtime, **values):
+    """An InstanceNorm plugin, made as TensorRT makes one."""
+    from foveate.backends.cuda.engines import plugin
+
+    fields = plugin._Fields(runtime.trt, **values)
+    phase = runtime.trt.TensorRTPhase.BUILD
+    return plugin.register(runtime).create_plugin("n", fields.collection, phase)
+
+
+def recipe_for(manifest, precision):
+    from foveate.backends.cuda.engines.recipe import Recipe
 
     return Recipe(
-        graph_sha256="",
+        digest="",
         manifest=manifest,
-        classes=0,
+        runtime=rtx().name,
         versions="",
         gpu="",
         precision=precision,

@@ -13,24 +13,24 @@ from starlette.types import ASGIApp
 
 from foveate import __version__
 from foveate.api import classify, problems, status, stylize
-from foveate.api.context import Context
-from foveate.api.envelope import Envelope
+from foveate.api.middleware import RequestMiddleware
 from foveate.api.triton import inference, repository
 from foveate.errors import BadParameter, explain
+from foveate.serving.service import Service
 
 _PAGE = Path(__file__).parent / "page"
 _PAGE_POLICY = {"Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:"}
 
 
-def create_app(context: Context) -> ASGIApp:
-    settings = context.settings
+def create_app(service: Service) -> ASGIApp:
+    settings = service.settings
     api = FastAPI(
         title="foveate",
         version=__version__,
         summary="Pictures in; labels or stylized pictures out.",
         redoc_url=None,
         responses=problems.DOCUMENTED,
-        # Only so that the docs offer a field for the key: the envelope checks it.
+        # Only so that the docs offer a field for the key: the middleware checks it.
         dependencies=[Depends(HTTPBearer(auto_error=False))] if settings.api_keys else [],
         exception_handlers={
             HTTPException: _routing_problem,
@@ -43,7 +43,7 @@ def create_app(context: Context) -> ASGIApp:
     api.add_api_route("/", _page, include_in_schema=False)
     api.mount("/page", StaticFiles(directory=_PAGE))
 
-    app: ASGIApp = Envelope(classify.Shortcut(api), context)
+    app: ASGIApp = RequestMiddleware(classify.Shortcut(api), service)
     if settings.cors_origins:
         app = CORSMiddleware(
             app,
@@ -76,5 +76,5 @@ async def _raise_bad_parameter(request: Request, error: RequestValidationError) 
 
 
 async def _raise_again(request: Request, error: Exception) -> Response:
-    """Starlette would answer 500 itself, before the envelope could word the error."""
+    """Starlette would answer 500 itself, before the middleware could word the error."""
     raise error

@@ -10,13 +10,13 @@ from pydantic import ValidationError
 from starlette.datastructures import QueryParams
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from foveate.api import schemas, uploads
-from foveate.api.admission import Visit
-from foveate.api.context import Context
-from foveate.api.directory import Served
-from foveate.api.problems import Problem
+from foveate.api import rows, schemas
+from foveate.api.exchange import Exchange
 from foveate.api.schemas import ClassifyQuery
-from foveate.errors import BadParameter, RequestError, explain
+from foveate.errors import BadParameter, explain
+from foveate.serving.registry import ServedModel
+from foveate.tasks import Task
+from foveate.tasks.classify import best_classes
 
 router = APIRouter(tags=["pictures"])
 
@@ -24,16 +24,7 @@ router = APIRouter(tags=["pictures"])
 @router.post("/classify", response_model=schemas.Classification, openapi_extra=schemas.ONE_PICTURE)
 async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -> Response:
     """The best labels for one picture. Stage times are in the `Server-Timing` header."""
-    context = Context.of(request)
-    served = context.directory.pick(query.model, "classify")
-    async with Visit(context.admission, request, served) as visit:
-        answer = await context.pipeline.run(visit, await uploads.read_picture(visit))
-    predictions = _predictions(served, answer.output, query.top_k)
-    return Response(
-        f'{{"model":{json.dumps(served.name)},{predictions}}}',
-        headers={"server-timing": answer.server_timing},
-        media_type="application/json",
-    )
+    return await rows.answer_one(Exchange.of(request), "classify", query, _predictions(query))
 
 
 @router.post(
@@ -43,36 +34,22 @@ async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -
 )
 async def classify_batch(request: Request, query: Annotated[ClassifyQuery, Query()]) -> Response:
     """The best labels for each file, in order. A bad file fails alone."""
-    context = Context.of(request)
-    served = context.directory.pick(query.model, "classify")
-    async with Visit(context.admission, request, served) as visit:
-        files = await uploads.read_files(visit)
-        replies = await context.pipeline.run_many(
-            visit,
-            [file.data for file in files],
-            lambda answer: _predictions(served, answer.output, query.top_k),
-        )
-    results = ",".join(map(_file_result, files, replies))
-    return Response(
-        f'{{"model":{json.dumps(served.name)},"results":[{results}]}}',
-        media_type="application/json",
-    )
+    return await rows.answer_many(Exchange.of(request), "classify", query, _predictions(query))
 
 
-def best_classes(scores: np.ndarray, count: int) -> list[int]:
-    count = min(count, len(scores))
-    return sorted(scores.argpartition(-count)[-count:].tolist(), key=scores.item, reverse=True)
+def _predictions(query: ClassifyQuery) -> rows.Members:
+    def members(model: ServedModel, scores: np.ndarray) -> str:
+        starts, best = _prediction_starts(model.task), best_classes(scores, query.top_k)
+        items = [f"{starts[index]}{scores.item(index):.6g}}}" for index in best]
+        return f'"predictions":[{",".join(items)}]'
+
+    return members
 
 
-def _predictions(served: Served, scores: np.ndarray, top_k: int) -> str:
-    starts = served.prediction_starts
-    items = [f"{starts[index]}{scores.item(index):.6g}}}" for index in best_classes(scores, top_k)]
-    return f'"predictions":[{",".join(items)}]'
-
-
-def _file_result(file: uploads.File, reply: str | RequestError) -> str:
-    member = reply if isinstance(reply, str) else f'"error":{Problem.of(reply).model_dump_json()}'
-    return f'{{"filename":{json.dumps(file.name)},{member}}}'
+@functools.lru_cache(maxsize=64)
+def _prediction_starts(task: Task) -> list[str]:
+    labels = enumerate(map(json.dumps, task.labels))
+    return [f'{{"index":{index},"label":{label},"score":' for index, label in labels]
 
 
 class Shortcut:

@@ -9,13 +9,15 @@ from foveate.images.encode import OutputFormat
 from foveate.repository.manifest import Input, Task
 
 
-class ClassifyQuery(BaseModel):
+class ModelQuery(BaseModel):
+    model: str = Field("", description="Left out, the default model for the route.")
+
+
+class ClassifyQuery(ModelQuery):
     top_k: int = Field(5, ge=1, description="More than the model has gives all its classes.")
-    model: str = Field("", description="Left out, the default classifier.")
 
 
-class StylizeQuery(BaseModel):
-    model: str = Field("", description="Left out, the default style.")
+class StylizeQuery(ModelQuery):
     format: OutputFormat = "jpeg"
     max_side: int | None = Field(None, ge=1, description="By default the service's maximum.")
 

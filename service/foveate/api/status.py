@@ -5,10 +5,10 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from foveate.api.context import Context
-from foveate.api.directory import Directory
+from foveate.api.exchange import Exchange
 from foveate.api.schemas import ModelInfo, ModelList
 from foveate.channel.messages import ModelStatus
+from foveate.serving.registry import ModelRegistry
 
 router = APIRouter(tags=["status"])
 
@@ -16,9 +16,9 @@ router = APIRouter(tags=["status"])
 @router.get("/models")
 async def models(request: Request) -> ModelList:
     """Each model's state, and what it runs on. Empty while no worker is up."""
-    directory = Context.of(request).directory
-    statuses = sorted(directory.statuses.items())
-    return ModelList(models=[_describe(directory, status) for _, status in statuses])
+    registry = Exchange.of(request).service.registry
+    statuses = sorted(registry.statuses.items())
+    return ModelList(models=[_describe(registry, status) for _, status in statuses])
 
 
 @router.get("/healthz")
@@ -29,26 +29,26 @@ async def healthz() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readyz(request: Request) -> dict[str, str]:
-    """200 once the default classifier has passed its check, else 503 with the reason."""
-    Context.of(request).directory.pick(None, "classify")
+    """200 once the default model has passed its check, else 503 with the reason."""
+    Exchange.of(request).service.registry.pick(None, None)
     return {"status": "ready"}
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """Prometheus text, summed over all processes."""
-    text = await asyncio.to_thread(Context.of(request).metrics.render)
+    text = await asyncio.to_thread(Exchange.of(request).service.metrics.render)
     return Response(text, media_type="text/plain; version=0.0.4")
 
 
-def _describe(directory: Directory, model: ModelStatus) -> ModelInfo:
-    workers = [link.status for link in directory.links if link.status]
+def _describe(registry: ModelRegistry, model: ModelStatus) -> ModelInfo:
+    workers = [link.status for link in registry.links if link.status]
     fallbacks = {part: why for worker in workers for part, why in worker.fallbacks.items()}
     return ModelInfo(
         **model.model_dump(
             include={"name", "task", "state", "detail", "input", "precision", "instance_norm"}
         ),
-        default=model.name == directory.default(model.task or "classify"),
+        default=model.name == registry.default(model.task),
         classes=len(model.labels) or None,
         runtime=workers[0].runtime,
         decoder=", ".join(sorted({worker.decoder for worker in workers})),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from foveate.api.admission import Visit
+from foveate.api.exchange import Exchange
 from foveate.errors import CorruptImage, EmptyBody, MalformedBody, TooManyFiles, UnsupportedMedia
 from foveate.images import formats
 
@@ -20,18 +20,18 @@ class File(NamedTuple):
     data: bytes
 
 
-async def read_body(visit: Visit) -> bytes:
-    return b"".join([chunk async for chunk in visit.chunks()])
+async def read_body(exchange: Exchange) -> bytes:
+    return b"".join([chunk async for chunk in exchange.chunks()])
 
 
-async def read_picture(visit: Visit) -> bytes:
-    content_type = visit.request.headers.get("content-type", "")
+async def read_picture(exchange: Exchange) -> bytes:
+    content_type = exchange.header(b"content-type")
     if boundary := _boundary(content_type):
-        files = await _read_form(visit, boundary)
+        files = await _read_form(exchange, boundary)
         if len(files) > 1:
             raise MalformedBody(f"The form holds {len(files)} files, and this route takes one.")
         return files[0].data
-    body = await read_body(visit)
+    body = await read_body(exchange)
     if "urlencoded" in content_type and formats.is_mangled(body):
         raise CorruptImage(formats.MANGLED)
     if not body or formats.is_image(body):
@@ -41,10 +41,10 @@ async def read_picture(visit: Visit) -> bytes:
     return body
 
 
-async def read_files(visit: Visit) -> list[File]:
-    if not (boundary := _boundary(visit.request.headers.get("content-type", ""))):
+async def read_files(exchange: Exchange) -> list[File]:
+    if not (boundary := _boundary(exchange.header(b"content-type"))):
         raise UnsupportedMedia("This route takes multipart/form-data, as `curl -F` sends it.")
-    return await _read_form(visit, boundary)
+    return await _read_form(exchange, boundary)
 
 
 def decode_base64(text: str) -> bytes:
@@ -76,11 +76,11 @@ def _boundary(content_type: str) -> bytes | None:
     return parse_options_header(content_type)[1].get(b"boundary")
 
 
-async def _read_form(visit: Visit, boundary: bytes) -> list[File]:
-    form, received = _Form(visit.settings.max_files), 0
+async def _read_form(exchange: Exchange, boundary: bytes) -> list[File]:
+    form, received = _Form(exchange.service.settings.max_files), 0
     try:
         parser = form.parser(boundary)
-        async for chunk in visit.chunks():
+        async for chunk in exchange.chunks():
             received += parser.write(chunk)
     except FormParserError as error:
         raise MalformedBody(f"The multipart body is broken: {error}.") from None

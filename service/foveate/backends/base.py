@@ -5,46 +5,78 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from foveate.images.records import Pictures
+from foveate.images.jpeg import Frame
+from foveate.images.records import MAX_PIXELS, Pictures
 from foveate.repository.store import StoredModel
 
-HARDWARE_DECODER = "nvjpeg-hardware"
 CPU_DECODER = "cpu"
+INSTALL_GPU = 'Run `pip install ".[gpu]"` in the foveate checkout, or pass --device cpu.'
 
 Progress = Callable[[str], None]
 
 
+class DecoderLimits(NamedTuple):
+    """Which JPEGs one of a worker's decoders takes. A front end asks this, and knows no more."""
+
+    name: str
+    samplings: frozenset[str]
+    min_side: int = 1
+    max_side: int = 65535
+    max_pixels: int = MAX_PIXELS
+    max_bytes: int = 3 * MAX_PIXELS
+
+    def takes(self, frame: Frame, size: int) -> bool:
+        return (
+            frame.sampling in self.samplings
+            and self.min_side <= frame.width <= self.max_side
+            and self.min_side <= frame.height <= self.max_side
+            and frame.width * frame.height <= self.max_pixels
+            and size <= self.max_bytes
+        )
+
+
+class Work(NamedTuple):
+    """One batch for a model."""
+
+    pictures: Pictures
+    decoders: Sequence[str | None]
+    """The name of each picture's decoder, or None where it is pixels already."""
+    as_jpeg: bool = False
+    """Lets a picture come back as a JPEG, if the model has a quick way to make one."""
+
+
 class Outcome(NamedTuple):
     outputs: np.ndarray
-    """One for each picture: a row of logits, packed BGR pixels, or a row of a JPEG's bytes."""
+    """One for each picture: an unfinished row, packed BGR pixels, or a JPEG's bytes."""
     undecodable: Sequence[int]
     """Pictures whose outputs mean nothing."""
     decode_ns: int
     preprocess_ns: int
     infer_ns: int
+    is_jpeg: bool = False
 
 
 class Model(Protocol):
     batch_sizes: list[int]
     """Ascending. A batch of another size costs as much as the next larger one."""
+    decoders: list[DecoderLimits]
+    """A JPEG goes to the first that takes it."""
     precision: str
     instance_norm: str | None
     fallbacks: dict[str, str]
     """Each part that gave way to a slower one, and why. A run may add to them."""
 
-    def run(self, pictures: Pictures, as_jpeg: bool = False) -> Outcome:
-        """Up to `Backend.lanes` threads may call this at once.
-
-        `as_jpeg` lets a style give a JPEG in place of its pixels, if it has a quick way to.
-        """
+    def run(self, work: Work) -> Outcome:
+        """Up to `Backend.threads` threads may call this at once."""
 
 
 class Backend(Protocol):
     device: str
     runtime: str
     decoder: str
+    """The one that an ordinary photo goes to."""
     fallbacks: dict[str, str]
-    lanes: int
+    threads: int
     batch_pixels: int
     """The most pixels that one batch may hold."""
 

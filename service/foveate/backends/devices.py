@@ -4,7 +4,7 @@ import ctypes.util
 import os
 from pathlib import Path
 
-from foveate.backends.base import Backend
+from foveate.backends.base import INSTALL_GPU, Backend
 from foveate.errors import SetupError, one_line
 from foveate.settings import Settings
 
@@ -12,7 +12,6 @@ NO_GPU = (
     "No NVIDIA GPU is visible. Check `nvidia-smi`, and give a container its GPU "
     "(`docker run --gpus all`), or pass --device cpu."
 )
-INSTALL_GPU = 'Run `pip install ".[gpu]"` in the foveate checkout, or pass --device cpu.'
 
 
 def gpu_present() -> bool:
@@ -38,19 +37,20 @@ def open_backend(device: str, settings: Settings) -> Backend:
     if device.startswith("cpu"):
         from foveate.backends.cpu.backend import CpuBackend
 
-        return CpuBackend(device, wanted=settings.device != "auto")
+        return CpuBackend(device, settings)
     show_only(device)
-    # The lanes, nvJPEG and the engines have more streams than CUDA's usual 8 queues, and streams
+    # Decoders and engines have more streams than CUDA's usual 8 queues, and streams
     # that share a queue wait for each other.
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
     try:
         from foveate.backends.cuda.backend import CudaBackend
+
+        return CudaBackend(device, settings)
     except ImportError as error:
         cause = one_line(error)
         raise SetupError(
             f"A GPU is present, but not its libraries ({cause}). {INSTALL_GPU}"
         ) from None
-    return CudaBackend(device, settings)
 
 
 def show_only(device: str) -> None:

@@ -25,6 +25,9 @@ class Allocator:
                 return start
         return None
 
+    def size_at(self, start: int) -> int:
+        return self._ends[start] - start
+
     def free(self, start: int) -> None:
         end = self._ends.pop(start)
         first = last = bisect.bisect(self._gaps, (start, end))

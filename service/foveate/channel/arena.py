@@ -1,12 +1,18 @@
 """A front end's shared memory."""
 
 import asyncio
+import math
 import mmap
 import os
+import weakref
+from typing import Any
+
+import numpy as np
 
 from foveate.channel.allocator import Allocator
 
 _WARM_BYTES = 32 * 2**20
+_MAX_COPIED_BYTES = 2**16
 
 
 class Arena:
@@ -15,7 +21,7 @@ class Arena:
     def __init__(self, size: int) -> None:
         self.fd = os.memfd_create("foveate-arena")
         os.ftruncate(self.fd, size)
-        self.memory = mmap.mmap(self.fd, size)
+        self._memory = mmap.mmap(self.fd, size)
         self._allocator = Allocator(size)
         self._freed = asyncio.Event()
         self._in_use = 0
@@ -30,11 +36,33 @@ class Arena:
         self._high_water = max(self._high_water, offset + size)
         return offset
 
+    def write(self, start: int, offset: int, data: bytes) -> None:
+        """Copies `data` to `offset` within the range that was reserved at `start`."""
+        end = self._check(start, offset + len(data))
+        self._memory[start + offset : end] = data
+
+    def take(self, start: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
+        """The array at the start of a range, which the caller thereby gives up."""
+        self._check(start, size := math.prod(shape) * dtype.itemsize)
+        array = np.ndarray(shape, dtype, self._memory, start)
+        if size <= _MAX_COPIED_BYTES:
+            array = array.copy()
+            self.release(start)
+        else:  # the range is held until the last thread has let go of the array
+            on_loop = asyncio.get_running_loop().call_soon_threadsafe
+            weakref.finalize(array, on_loop, self.release, start).atexit = False
+        return array
+
+    def _check(self, start: int, size: int) -> int:
+        if size > self._allocator.size_at(start):
+            raise IndexError(f"{size} bytes do not fit in the range at {start}")
+        return start + size
+
     def release(self, offset: int) -> None:
         self._allocator.free(offset)
         self._freed.set()
         self._in_use -= 1
         if not self._in_use and self._high_water > _WARM_BYTES:
             # A burst is over: give its pages back.
-            self.memory.madvise(mmap.MADV_REMOVE, _WARM_BYTES)
+            self._memory.madvise(mmap.MADV_REMOVE, _WARM_BYTES)
             self._high_water = 0

@@ -3,30 +3,27 @@
 import asyncio
 import itertools
 import socket
-import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import cast
 
 from foveate.channel import messages
 from foveate.channel.arena import Arena
-from foveate.channel.messages import FRAME, JOB_STRUCT, Result, Verdict, WorkerStatus
-
-_BLANK_FIELDS = (0,) * (JOB_STRUCT.size // 8 - 3)
+from foveate.channel.messages import FRAME, Job, Result, Verdict, WorkerStatus
 
 
 class Link(asyncio.Protocol):
-    def __init__(self, address: Path, arena: Arena, on_status: Callable[[], None]) -> None:
+    def __init__(self, address: str, arena: Arena, on_status: Callable[[], None]) -> None:
         self.status: WorkerStatus | None = None
         """None while the worker is starting or being replaced."""
         self._address = address
         self._arena = arena
         self._on_status = on_status
         self._transport: asyncio.Transport | None = None
-        self._peer = self._base = 0
+        self.peer = 0
+        self._loop = asyncio.get_running_loop()
         self._closed = asyncio.Event()
         self._received = bytearray()
-        self._tickets = itertools.count()
+        self.tickets = itertools.count()
         self._waiting: dict[int, asyncio.Future[Result]] = {}
         self._withdrawn: dict[int, int] = {}  # ticket to arena offset
 
@@ -39,31 +36,22 @@ class Link(asyncio.Protocol):
         while True:
             self._closed.clear()
             connection = socket.socket(socket.AF_UNIX)
-            connection.connect(str(self._address))
+            connection.connect(self._address)
             socket.send_fds(connection, [b"\0"], [self._arena.fd])
-            await asyncio.get_running_loop().create_unix_connection(lambda: self, sock=connection)
+            await self._loop.create_unix_connection(lambda: self, sock=connection)
             await self._closed.wait()
 
-    async def run(
-        self, model: int, deadline: int, offset: int, picture: tuple[int, ...], as_jpeg: bool
-    ) -> Result:
-        """Has the worker write its answer at `offset`, the start of the job's arena range.
-
-        `picture` is a `PICTURE` record, with an offset for its address.
-        If this is cancelled, the link releases that range once the worker is done with it.
-        """
-        ticket = next(self._tickets)
+    async def run(self, job: Job) -> Result:
+        """If this is cancelled, the link releases the job's range once the worker is done."""
         if not (self.status and self._transport) or self._transport.is_closing():
-            return Result(ticket, Verdict.WORKER_LOST)
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._waiting[ticket] = future
-        head = (ticket, model, self._peer, time.monotonic_ns(), deadline, as_jpeg)
-        addresses = (self._base + offset, self._base + picture[0])
-        self._transport.write(JOB_STRUCT.pack(*head, *addresses, *picture[1:]))
+            return Result(job.ticket, Verdict.WORKER_LOST)
+        future = self._waiting[job.ticket] = self._loop.create_future()
+        self._transport.write(job.pack())
         try:
-            return await future
+            result: Result = await future
+            return result
         except asyncio.CancelledError:
-            self._withdraw(ticket, offset)
+            self._withdraw(job.ticket, job.output)
             raise
 
     def _withdraw(self, ticket: int, offset: int) -> None:
@@ -72,8 +60,7 @@ class Link(asyncio.Protocol):
             return
         self._withdrawn[ticket] = offset
         if self._transport and not self._transport.is_closing():
-            cancel = JOB_STRUCT.pack(ticket, messages.CANCEL, self._peer, *_BLANK_FIELDS)
-            self._transport.write(cancel)
+            self._transport.write(Job(ticket, self.peer, messages.CANCEL).pack())
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -88,7 +75,7 @@ class Link(asyncio.Protocol):
             payload = self._received[FRAME.size : end]
             del self._received[:end]
             if kind == messages.WELCOME:
-                self._peer, self._base = messages.WELCOME_STRUCT.unpack(payload)
+                (self.peer,) = messages.WELCOME_STRUCT.unpack(payload)
             elif kind == messages.STATUS:
                 self.status = WorkerStatus.model_validate_json(payload)
                 self._on_status()

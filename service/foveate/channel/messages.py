@@ -5,28 +5,64 @@ a welcome first, then its status or `RESULT` records.
 """
 
 import enum
+import hashlib
 import struct
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
+from foveate.backends.base import DecoderLimits
+from foveate.images.geometry import Window
 from foveate.images.records import PICTURE
 from foveate.repository.manifest import Input, Task
 
-# Times are nanoseconds of CLOCK_MONOTONIC, which processes share. Addresses are the worker's own,
-# so that it can use a record as it comes.
-_JOB_HEAD = ("ticket", "model", "peer", "sent", "deadline", "as_jpeg", "output")
-JOB = np.dtype([(name, np.int64) for name in _JOB_HEAD] + [("picture", PICTURE)])
-JOB_STRUCT = struct.Struct(f"{JOB.itemsize // 8}q")
 CANCEL = -1
 """In place of a model: withdraws the earlier job with this ticket."""
+PIXELS = -1
+"""In place of a decoder: the picture is packed BGR rows."""
+
+
+class Picture(NamedTuple):
+    """A `PICTURE` record, less its window. Its address is an offset into the arena."""
+
+    address: int = 0
+    jpeg_size: int = 0
+    stored_width: int = 0
+    stored_height: int = 0
+    orientation: int = 0
+
+
+class Job(NamedTuple):
+    """One picture for one model. Times are nanoseconds of CLOCK_MONOTONIC, which all share."""
+
+    ticket: int
+    peer: int
+    model: int
+    sent: int = 0
+    deadline: int = 0
+    decoder: int = PIXELS
+    """An index into the model's decoders."""
+    as_jpeg: int = 0
+    output: int = 0
+    """The offset in the arena of the room for the answer, and of the job's whole range."""
+    output_size: int = 0
+    picture: Picture = Picture()
+    window: Window = Window(0, 0, 0, 0, 0, 0)
+
+    def pack(self) -> bytes:
+        *numbers, picture, window = self
+        return _JOB_STRUCT.pack(*numbers, *picture, *window)
+
+
+JOB = np.dtype([(name, np.int64) for name in Job._fields[:-2]] + [("picture", PICTURE)])
+_JOB_STRUCT = struct.Struct(f"{JOB.itemsize // 8}q")
 
 
 class Verdict(enum.IntEnum):
     DONE = 0
     DROPPED = 1  # withdrawn, or past its deadline
-    UNDECODABLE = 2  # the hardware decoder failed on it
+    UNDECODABLE = 2  # the worker's decoder failed on it
     MODEL_GONE = 3
     FAILED = 4
     WORKER_LOST = 5
@@ -37,7 +73,7 @@ class Result(NamedTuple):
 
     ticket: int
     verdict: int
-    jpeg_size: int = 0  # of a style that the worker has encoded
+    jpeg_size: int = 0  # of an output that the worker has encoded
     queue_ns: int = 0
     decode_ns: int = 0
     preprocess_ns: int = 0
@@ -51,8 +87,22 @@ RESULT_STRUCT = struct.Struct(f"{len(Result._fields)}q")
 FRAME = struct.Struct("II")
 """A frame's kind and the length of what follows."""
 RESULTS, STATUS, WELCOME = range(3)
-WELCOME_STRUCT = struct.Struct("2q")
-"""What the worker calls this peer, and where it has mapped the arena."""
+WELCOME_STRUCT = struct.Struct("q")
+"""What the worker calls this peer."""
+
+
+class ModelKey(NamedTuple):
+    """What identifies a served model."""
+
+    name: str
+    version: str
+    digest: str
+    """Of the bytes that were checked."""
+
+    @property
+    def id(self) -> int:
+        """What a job calls the model."""
+        return int.from_bytes(hashlib.sha256(repr(tuple(self)).encode()).digest()[:7])
 
 
 class ModelStatus(BaseModel):
@@ -62,10 +112,11 @@ class ModelStatus(BaseModel):
     """The load request that this status answers."""
     state: Literal["loading", "ready", "failed"] = "loading"
     detail: str | None = None
-    id: int = 0
-    """What a job calls the model. It is new with each load."""
+    key: ModelKey | None = None
     input: Input | None = None
+    output: dict[str, Any] = {}
     labels: list[str] = []
+    decoders: list[DecoderLimits] = []
     precision: str | None = None
     instance_norm: str | None = None
     fallbacks: dict[str, str] = {}

@@ -4,6 +4,7 @@ import contextlib
 import mmap
 import os
 import socket
+import struct
 import threading
 
 import numpy as np
@@ -11,23 +12,41 @@ import numpy as np
 from foveate.channel.messages import FRAME, JOB, WELCOME, WELCOME_STRUCT
 
 _READ_BYTES = 1 << 16
+_CREDENTIALS = struct.Struct("3i")  # pid, uid, gid
 
 
 class Peer:
     """The front end's arena stays mapped for as long as anything refers to this object."""
 
     def __init__(self, connection: socket.socket) -> None:
-        """Raises EOFError if the front end is gone already."""
+        """Raises EOFError if the front end is gone already, or is another user's process."""
+        # The socket has no file whose permissions could guard it.
+        credentials = connection.getsockopt(
+            socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size
+        )
+        if _CREDENTIALS.unpack(credentials)[1] != os.geteuid():
+            raise EOFError
         _, fds, _, _ = socket.recv_fds(connection, 1, 1)
         if not fds:
             raise EOFError
-        self._arena = np.frombuffer(mmap.mmap(fds[0], 0), np.uint8)
+        self._arena = memoryview(mmap.mmap(fds[0], 0))
+        self._base: int = np.frombuffer(self._arena, np.uint8).ctypes.data
         os.close(fds[0])
         self.id = connection.fileno()
         self._socket = connection
         self._unread = b""
         self._sending = threading.Lock()
-        self.send(WELCOME, WELCOME_STRUCT.pack(self.id, self._arena.ctypes.data))
+        self.send(WELCOME, WELCOME_STRUCT.pack(self.id))
+
+    def locate(self, start: int, size: int) -> int:
+        """The address of a range of the arena."""
+        if not 0 <= start <= start + size <= len(self._arena):
+            raise IndexError(f"{size} bytes at {start} lie outside the arena")
+        return self._base + start
+
+    def write(self, start: int, room: int, data: memoryview) -> None:
+        self.locate(start, room)
+        self._arena[start : start + room][: len(data)] = data  # raises if it does not fit
 
     def receive(self, hung_up: bool) -> bytes:
         """All the whole `JOB` records that have come. Raises EOFError once the peer is gone."""
@@ -39,7 +58,7 @@ class Peer:
                     break
             else:
                 raise EOFError
-        except BlockingIOError:  # another lane was quicker
+        except BlockingIOError:  # another thread was quicker
             pass
         whole = len(data) - len(data) % JOB.itemsize
         self._unread = data[whole:]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from foveate.backends import devices
+from foveate.backends.base import INSTALL_GPU
 from foveate.commands import flags
 from foveate.errors import SetupError, Unavailable, one_line
 from foveate.settings import Settings
@@ -54,16 +55,16 @@ def _checks(settings: Settings) -> Iterator[Check]:
     if not devices.gpu_present():
         return
     devices.show_only(devices.resolve(settings.device)[0])
-    yield "CuPy", _cupy, devices.INSTALL_GPU
+    yield "CuPy", _cupy, INSTALL_GPU
 
     from foveate.backends.cuda import diagnosis, probes
 
     yield "GPU", probes.describe_gpu, _DRIVER
-    yield "preprocess", diagnosis.preprocess, devices.INSTALL_GPU
-    yield "InstanceNorm", diagnosis.instance_norm, devices.INSTALL_GPU
-    yield "nvJPEG", diagnosis.decoder, devices.INSTALL_GPU
-    yield "TensorRT", lambda: diagnosis.engine(model, settings), devices.INSTALL_GPU
-    yield "plugin", lambda: diagnosis.plugin(model, settings), devices.INSTALL_GPU
+    yield "preprocess", diagnosis.preprocess, INSTALL_GPU
+    yield "InstanceNorm", diagnosis.instance_norm, INSTALL_GPU
+    yield "nvJPEG", diagnosis.decoder, INSTALL_GPU
+    yield "TensorRT", lambda: diagnosis.engine(model, settings), INSTALL_GPU
+    yield "plugin", lambda: diagnosis.plugin(model, settings), INSTALL_GPU
 
 
 def _cupy() -> str:

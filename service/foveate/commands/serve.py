@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     with Supervisor(settings, chosen, listeners) as supervisor:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: supervisor.stopping.set())
-        startup.want_all(settings, supervisor.rendezvous)
+        startup.want_all(settings, supervisor.state)
         log.info("Starting on %s", url)
         supervisor.watch(lambda summary: log.info("Serving on %s with %s", url, summary))
         log.info("Finishing the accepted requests")

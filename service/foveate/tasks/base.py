@@ -43,6 +43,11 @@ class Task(ABC):
         self.input = input
         self.labels = labels
 
+    @classmethod
+    def advise_adding(cls) -> str:
+        source = cls.usual_model or f"SOURCE --task {cls.name}"
+        return f"There is no {cls.noun} yet. Run `foveate add {source}`"
+
     @abstractmethod
     def describe(self) -> str:
         """Its sizes, for `foveate list`."""

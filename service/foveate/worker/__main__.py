@@ -11,12 +11,12 @@ from contextlib import suppress
 
 from foveate import logs, processes
 from foveate.backends.devices import open_backend
-from foveate.channel.rendezvous import Orders, Report
+from foveate.channel.supervision import ChildConfig, Report
 from foveate.errors import SetupError, one_line
 from foveate.metrics import Metrics
 from foveate.worker.intake import Intake
-from foveate.worker.lane import Lane
 from foveate.worker.loader import Loader
+from foveate.worker.runner import BatchRunner
 
 _BEAT_SECONDS = 0.1
 _BEATS_PER_MEMORY_READING = 20
@@ -24,14 +24,14 @@ _BEATS_PER_MEMORY_READING = 20
 log = logging.getLogger("foveate.worker")
 
 
-def serve(orders: Orders) -> None:
-    settings = orders.settings
-    metrics = Metrics(orders.rendezvous.metrics)
-    backend = open_backend(orders.device, settings)
-    metrics.worker_info.labels(orders.device, backend.runtime, backend.decoder).set(1)
-    intake = Intake(socket.socket(fileno=orders.listener), backend.batch_pixels)
-    loader = Loader(backend, intake, settings, orders.rendezvous, metrics)
-    lanes = [Lane(intake, backend, metrics, settings) for _ in range(backend.lanes)]
+def serve(child: ChildConfig) -> None:
+    settings = child.settings
+    metrics = Metrics(child.state.path("metrics"), child.number)
+    backend = open_backend(child.device, settings)
+    metrics.worker_info(child.device, backend.runtime, backend.decoder).set(1)
+    intake = Intake(socket.socket(fileno=child.listener), backend.batch_pixels)
+    loader = Loader(backend, intake, settings, child.state, metrics)
+    runners = [BatchRunner(intake, backend, metrics, settings) for _ in range(backend.threads)]
 
     failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()
 
@@ -41,34 +41,34 @@ def serve(orders: Orders) -> None:
         except Exception as error:
             failures.put(error)
 
-    for work in (*(lane.serve for lane in lanes), loader.serve):
+    for work in (*(runner.serve for runner in runners), loader.serve):
         threading.Thread(target=guarded, args=[work], daemon=True).start()
 
     summary = f"device {backend.device}, runtime {backend.runtime}, decoder {backend.decoder}"
     while True:
         if memory := backend.memory():
-            metrics.gpu_memory_used.labels(orders.device).set(memory[0])
-            metrics.gpu_memory_total.labels(orders.device).set(memory[1])
+            metrics.gpu_memory_used(child.device).set(memory[0])
+            metrics.gpu_memory_total(child.device).set(memory[1])
         for _ in range(_BEATS_PER_MEMORY_READING):
             with suppress(queue.Empty):
                 raise failures.get(timeout=_BEAT_SECONDS)
-            if any(lane.stuck for lane in lanes):
+            if any(runner.stuck for runner in runners):
                 raise TimeoutError("A batch has hung")
-            Report(ready=summary if loader.ready else None).send(orders.reports)
+            Report(ready=summary if loader.ready else None).send(child.reports)
 
 
 def main() -> None:
-    orders = processes.receive_orders(Orders)
+    child = processes.read_config(ChildConfig)
     # A service manager signals every process, but we must outlast the front ends' drain.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    logs.configure(orders.settings.log_format)
+    logs.configure(child.settings.log_format)
     try:
-        serve(orders)
+        serve(child)
     except SetupError as error:
-        Report(error=str(error), hopeless=True).send(orders.reports)
+        Report(error=str(error), hopeless=True).send(child.reports)
     except Exception as error:
-        log.exception("The worker for %s failed", orders.device)
-        Report(error=one_line(error)).send(orders.reports)
+        log.exception("The worker for %s failed", child.device)
+        Report(error=one_line(error)).send(child.reports)
     os._exit(1)  # a broken CUDA context can hang an orderly exit
 
 

@@ -1,6 +1,6 @@
 """Jobs from every front end, handed out as batches.
 
-No thread of its own reads the sockets. A lane that is free does, so under load the jobs gather
+No thread of its own reads the sockets. A runner that is free does, so under load the jobs gather
 in the kernel and arrive as one array, and when idle a job needs no hand-over between threads.
 """
 
@@ -16,23 +16,24 @@ import numpy as np
 
 from foveate.backends.base import Model
 from foveate.channel import messages
-from foveate.channel.messages import JOB, RESULT, Verdict
+from foveate.channel.messages import JOB, RESULT, ModelKey, Verdict
 from foveate.channel.peer import Peer
+from foveate.tasks import Task
 from foveate.worker.batching import batch_length
 
-# Edge-triggered, an event wakes only the lane that went idle last, whose caches are still warm.
-_WAKE_ONE_LANE = select.EPOLLIN | select.EPOLLET
+# Edge-triggered, an event wakes only the runner that went idle last, whose caches are still warm.
+_WAKE_ONE = select.EPOLLIN | select.EPOLLET
 _MAX_EVENTS = 256
 
 
-class Loaded(NamedTuple):
-    name: str
+class LoadedModel(NamedTuple):
+    key: ModelKey
     model: Model
-    stylizes: bool
+    task: Task
 
 
 class Batch(NamedTuple):
-    loaded: Loaded
+    loaded: LoadedModel
     jobs: np.ndarray
     peers: dict[int, Peer]
     """Keeps their memory mapped, even if they die."""
@@ -40,17 +41,17 @@ class Batch(NamedTuple):
 
 class Intake:
     def __init__(self, listener: socket.socket, max_pixels: int) -> None:
-        self.models: dict[int, Loaded] = {}
+        self.models: dict[int, LoadedModel] = {}
         self._listener = listener
         self._max_pixels = max_pixels
         self._peers: dict[int, Peer] = {}  # replaced, never changed: other threads read it
         self._waiting = np.empty(0, JOB)
-        self._styling = False
+        self._painting = False
         self._status = b""
         self._taking, self._announcing = threading.Lock(), threading.Lock()
         self._work_left = os.eventfd(0)
         self._poller = select.epoll()
-        self._poller.register(self._work_left, _WAKE_ONE_LANE)
+        self._poller.register(self._work_left, _WAKE_ONE)
         self._poller.register(listener, select.EPOLLIN)
         listener.setblocking(False)
 
@@ -74,12 +75,12 @@ class Intake:
                     return batch
 
     def finish(self, batch: Batch) -> None:
-        if batch.loaded.stylizes:
-            self._styling = False
+        if batch.loaded.task.gives_picture:
+            self._painting = False
             os.eventfd_write(self._work_left, 1)
 
     def _cut(self) -> Batch | None:
-        """The oldest job and its model's next ones. Styles get one lane at most."""
+        """The oldest job and its model's next ones. Whole pictures get one runner at most."""
         now = time.monotonic_ns()
         if min(self._waiting["deadline"].tolist(), default=now) < now:
             self._refuse(self._waiting["deadline"] < now, Verdict.DROPPED)
@@ -87,9 +88,9 @@ class Intake:
         for model_id in model_ids:
             if (loaded := self.models.get(model_id)) is None:
                 self._refuse(self._waiting["model"] == model_id, Verdict.MODEL_GONE)
-            elif not (loaded.stylizes and self._styling):
-                if loaded.stylizes:
-                    self._styling = True
+            elif not (loaded.task.gives_picture and self._painting):
+                if loaded.task.gives_picture:
+                    self._painting = True
                 jobs = self._remove(model_id, loaded.model.batch_sizes, len(model_ids) == 1)
                 return Batch(loaded, jobs, self._peers)
         return None
@@ -112,7 +113,7 @@ class Intake:
             elif fd == self._listener.fileno():
                 self._accept()
         if arrived:
-            self._waiting = np.frombuffer(self._waiting.tobytes() + arrived, JOB)
+            self._waiting = np.frombuffer(bytearray(self._waiting.tobytes() + arrived), JOB)
             if messages.CANCEL in self._waiting["model"].tolist():
                 self._drop_withdrawn()
 
@@ -131,7 +132,7 @@ class Intake:
             peer = Peer(self._listener.accept()[0])
         except (BlockingIOError, EOFError, ConnectionError):
             return
-        self._poller.register(peer.id, _WAKE_ONE_LANE)
+        self._poller.register(peer.id, _WAKE_ONE)
         with self._announcing:
             self._peers = self._peers | {peer.id: peer}
             if self._status:

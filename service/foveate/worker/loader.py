@@ -2,18 +2,18 @@
 
 import logging
 import math
-import secrets
 import time
 
 from foveate import heap
 from foveate.backends.base import Backend
-from foveate.channel.messages import ModelStatus, WorkerStatus
-from foveate.channel.rendezvous import Rendezvous
+from foveate.channel.messages import ModelKey, ModelStatus, WorkerStatus
+from foveate.channel.state import SharedState
 from foveate.errors import SetupError, one_line
 from foveate.metrics import Metrics
 from foveate.repository.store import Store
 from foveate.settings import Settings
-from foveate.worker.intake import Intake, Loaded
+from foveate.tasks import TASKS
+from foveate.worker.intake import Intake, LoadedModel
 
 _POLL_SECONDS = 0.1
 _WORKER_PARTS = ("device", "decoder")
@@ -28,7 +28,7 @@ class Loader:
         backend: Backend,
         intake: Intake,
         settings: Settings,
-        rendezvous: Rendezvous,
+        state: SharedState,
         metrics: Metrics,
     ) -> None:
         self.status = WorkerStatus(
@@ -43,7 +43,7 @@ class Loader:
         self._intake = intake
         self._settings = settings
         self._store = Store(settings.models)
-        self._rendezvous = rendezvous
+        self._state = state
         self._metrics = metrics
         self._answered: dict[str, str] = {}
         self._retiring: dict[int, float] = {}
@@ -63,7 +63,7 @@ class Loader:
 
     def _step(self) -> bool:
         """Loads the most urgent model, and says whether there was one."""
-        wanted = self._rendezvous.wanted()
+        wanted = self._state.wanted()
         for name in self.status.models.keys() - wanted.keys():
             log.info("%s: unloaded", name)
             self._answered.pop(name, None)
@@ -86,14 +86,14 @@ class Loader:
 
     def _notice_new_fallbacks(self) -> None:
         for name, status in list(self.status.models.items()):
-            loaded = self._intake.models.get(status.id)
+            loaded = status.key and self._intake.models.get(status.key.id)
             if loaded and (fallbacks := loaded.model.fallbacks) != status.fallbacks:
                 self._report_fallbacks(name, fallbacks)
                 self._replace(name, status.model_copy(update={"fallbacks": fallbacks}))
 
     def _urgency(self, name: str) -> tuple[bool, bool, str]:
-        stylizes = self.status.models[name].task == "stylize"
-        return name != self._settings.default_model, stylizes, name
+        task = self.status.models[name].task
+        return name != self._settings.default_model, bool(task and TASKS[task].gives_picture), name
 
     def _load(self, name: str, request: str) -> None:
         current = self.status.models[name]
@@ -106,6 +106,7 @@ class Loader:
 
         try:
             stored = self._store.open(name)
+            key = ModelKey(name, stored.version, stored.digest)
             model = self._backend.load(stored, progress)
         except Exception as error:
             self._backend.check_health()
@@ -121,14 +122,17 @@ class Loader:
             task=stored.manifest.task,
             request=request,
             state="ready",
-            id=1 + secrets.randbits(62),
+            key=key,
             input=stored.manifest.input,
+            output=stored.manifest.output,
             labels=stored.labels,
+            decoders=model.decoders,
             precision=model.precision,
             instance_norm=model.instance_norm,
             fallbacks=model.fallbacks,
         )
-        self._intake.models[status.id] = Loaded(name, model, status.task == "stylize")
+        self._retiring.pop(key.id, None)
+        self._intake.models[key.id] = LoadedModel(key, model, stored.task)
         self._report_fallbacks(name, model.fallbacks)
         self._replace(name, status)
         self.ready = True
@@ -136,17 +140,17 @@ class Loader:
 
     def _replace(self, name: str, status: ModelStatus | None) -> None:
         old = self.status.models.pop(name, None)
-        if old and old.id and old.id != (status and status.id):
+        if old and old.key and old.key != (status and status.key):
             # Requests that have already chosen it may still arrive.
-            self._retiring[old.id] = time.monotonic() + self._settings.request_timeout
+            self._retiring[old.key.id] = time.monotonic() + self._settings.request_timeout
         if status:
             self.status.models[name] = status
         # A series can't be taken back from the other processes, so an unloaded model's is NaN.
-        self._metrics.model_ready.labels(name).set(status.state == "ready" if status else math.nan)
+        self._metrics.model_ready(name).set(status.state == "ready" if status else math.nan)
         self._intake.announce(self.status.model_dump_json().encode())
 
     def _report_fallbacks(self, model: str, fallbacks: dict[str, str]) -> None:
         for part in _MODEL_PARTS if model else _WORKER_PARTS:
-            self._metrics.fallback.labels(part, model).set(part in fallbacks)
+            self._metrics.fallback(part, model).set(part in fallbacks)
         for reason in fallbacks.values():
             log.warning("%s", f"{model}: {reason}" if model else reason)

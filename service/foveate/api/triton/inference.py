@@ -6,21 +6,20 @@ from fastapi import APIRouter, Request, Response
 
 from foveate import __version__
 from foveate.api import uploads
-from foveate.api.admission import Visit
-from foveate.api.classify import best_classes
-from foveate.api.context import Context
-from foveate.api.directory import Served
-from foveate.api.pipeline import Answer
+from foveate.api.exchange import Exchange
 from foveate.api.triton import tensors
 from foveate.errors import RequestError, UnsupportedMedia
+from foveate.serving.pipeline import Answer
+from foveate.serving.registry import ServedModel
+from foveate.tasks.classify import best_classes
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 _VERSIONED = "/models/{name}/versions/1"
 _BODY = {"requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}}
 
 
-def _classifier(request: Request, name: str | None) -> Served:
-    return Context.of(request).directory.pick(name, "classify")
+def _classifier(request: Request, name: str | None) -> ServedModel:
+    return Exchange.of(request).service.registry.pick(name, "classify")
 
 
 @router.get("")
@@ -36,20 +35,20 @@ async def server_live() -> dict[str, bool]:
 
 @router.get("/health/ready")
 async def server_ready(request: Request) -> dict[str, bool]:
-    _classifier(request, None)
+    Exchange.of(request).service.registry.pick(None, None)
     return {"ready": True}
 
 
 @router.get("/models/{name}/ready")
 @router.get(f"{_VERSIONED}/ready", include_in_schema=False)
 async def model_ready(request: Request, name: str) -> dict[str, Any]:
-    return {"name": Context.of(request).directory.pick(name, None).name, "ready": True}
+    return {"name": Exchange.of(request).service.registry.pick(name, None).name, "ready": True}
 
 
 @router.get("/models/{name}")
 @router.get(_VERSIONED, include_in_schema=False)
 async def model_metadata(request: Request, name: str) -> dict[str, Any]:
-    classes = len(_classifier(request, name).labels)
+    classes = len(_classifier(request, name).task.labels)
     return {
         "name": name,
         "versions": ["1"],
@@ -62,7 +61,7 @@ async def model_metadata(request: Request, name: str) -> dict[str, Any]:
 @router.get("/models/{name}/config")
 @router.get(f"{_VERSIONED}/config", include_in_schema=False)
 async def model_config(request: Request, name: str) -> dict[str, Any]:
-    classes = len(_classifier(request, name).labels)
+    classes = len(_classifier(request, name).task.labels)
     return {
         "name": name,
         "platform": "foveate",
@@ -76,24 +75,28 @@ async def model_config(request: Request, name: str) -> dict[str, Any]:
 @router.post(f"{_VERSIONED}/infer", include_in_schema=False)
 async def infer(request: Request, name: str) -> Response:
     """Encoded pictures in `image` (BYTES, [N]) give `scores` (FP32, [N, classes])."""
-    context, served = Context.of(request), _classifier(request, name)
+    exchange = Exchange.of(request)
+    exchange.pick(name, "classify")
     if request.headers.get("content-encoding", "identity") != "identity":
         raise UnsupportedMedia("Compressed requests are not supported.")
-    async with Visit(context.admission, request, served) as visit:
+    with exchange.admit() as call:
         asked, pictures = tensors.read_request(
-            await uploads.read_body(visit),
+            await uploads.read_body(exchange),
             request.headers.get(tensors.HEADER_LENGTH),
-            context.settings.max_files,
+            exchange.service.settings.max_files,
         )
+        model = exchange.pick(name, "classify")
 
         def row(answer: Answer) -> Any:
             if not asked.classes:
                 return answer.output
             best = best_classes(answer.output, asked.classes)
-            return [f"{answer.output[index]:f}:{index}:{served.labels[index]}" for index in best]
+            return [
+                f"{answer.output[index]:f}:{index}:{model.task.labels[index]}" for index in best
+            ]
 
-        rows = await context.pipeline.run_many(visit, pictures, row)
+        rows = await exchange.service.pipeline.run_many(call, model, pictures, row)
     for index, each in enumerate(rows):
         if isinstance(each, RequestError):  # a tensor has no place for one picture's error
             raise type(each)(f"image[{index}]: {each}")
-    return tensors.write_response(served.name, asked, rows)
+    return tensors.write_response(model.name, asked, rows)

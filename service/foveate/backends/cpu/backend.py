@@ -4,27 +4,29 @@ import onnxruntime
 
 from foveate import heap
 from foveate.backends.base import CPU_DECODER, Model, Progress
+from foveate.backends.cpu import decoder
 from foveate.backends.cpu.model import CpuModel
 from foveate.images.records import MAX_PIXELS
 from foveate.repository.store import StoredModel
+from foveate.settings import Settings
 
 
 class CpuBackend:
     runtime = f"onnxruntime {onnxruntime.__version__}"
     decoder = CPU_DECODER
-    lanes = 2  # one resizes while the other infers, and a style leaves one to the classifiers
+    threads = 2  # one resizes while the other infers, and a style leaves one to the classifiers
     batch_pixels = MAX_PIXELS
 
-    def __init__(self, device: str, wanted: bool) -> None:
+    def __init__(self, device: str, settings: Settings) -> None:
         heap.share_between_threads()
         self.device = device
+        self._decoders = [] if settings.decoder == "cpu" else [decoder.LIMITS]
+        wanted = settings.device != "auto"
         self.fallbacks = {} if wanted else {"device": "No NVIDIA GPU is visible: using the CPU"}
 
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         progress("loading into ONNX Runtime")
-        model = CpuModel(stored)
-        model.check()
-        return model
+        return CpuModel(stored, self._decoders)
 
     def check_health(self) -> None:
         """A failed run leaves nothing behind."""

@@ -12,25 +12,27 @@ from pydantic import BaseModel
 from foveate import logs, processes
 from foveate.backends import selfcheck
 from foveate.backends.base import Progress
-from foveate.backends.cpu.model import CpuModel
-from foveate.backends.cuda import plugin, probes
-from foveate.backends.cuda.cache import REFERENCE, PassingFailure
-from foveate.backends.cuda.lanes import Lanes
+from foveate.backends.cuda import probes
+from foveate.backends.cuda.engines import plugin
+from foveate.backends.cuda.engines.cache import REFERENCE, TransientBuildError
+from foveate.backends.cuda.engines.plans import build_plan
+from foveate.backends.cuda.engines.recipe import Recipe, plan_path
+from foveate.backends.cuda.engines.runtime import open_runtime
 from foveate.backends.cuda.models import open_model
-from foveate.backends.cuda.plans import build_plan
-from foveate.backends.cuda.recipe import Recipe, plan_path
+from foveate.backends.cuda.staging import StagingPool
 from foveate.errors import ModelError, one_line
 from foveate.images.records import MAX_PIXELS
 from foveate.repository.graph import files
 from foveate.repository.graph.normalize import normalize
+from foveate.repository.reference import Reference
 from foveate.repository.store import StoredModel
 
 _CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL)
-_FAILED, _PASSING = 3, 4
+_FAILED, _TRANSIENT = 3, 4
 _BLAMES_THE_HOST = re.compile("cuda|memory", re.IGNORECASE)
 
 
-class _Orders(BaseModel):
+class _BuildConfig(BaseModel):
     model: Path
     recipe: Recipe
     into: Path
@@ -42,10 +44,10 @@ def build(
     stored: StoredModel, recipe: Recipe, into: Path, progress: Progress, log_format: str
 ) -> None:
     reading, writing = os.pipe()
-    orders = _Orders(
+    config = _BuildConfig(
         model=stored.folder, recipe=recipe, into=into, reports=writing, log_format=log_format
     )
-    child = processes.spawn(__name__, orders, [writing])
+    child = processes.spawn(__name__, config, [writing])
     os.close(writing)
     last = "starting"
     with os.fdopen(reading) as reports:
@@ -53,9 +55,9 @@ def build(
             progress(last := line.strip())
     if (code := child.wait()) == 0:
         return
-    if code not in (_FAILED, _PASSING):
+    if code not in (_FAILED, _TRANSIENT):
         last = f"The engine builder {processes.describe_exit(code)} while {last}"
-    raise ModelError(last) if code in (_FAILED, *_CRASHES) else PassingFailure(last)
+    raise ModelError(last) if code in (_FAILED, *_CRASHES) else TransientBuildError(last)
 
 
 def is_models_fault(error: Exception) -> bool:
@@ -66,11 +68,12 @@ def is_models_fault(error: Exception) -> bool:
 def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) -> None:
     probes.start_cuda()  # TensorRT would meet a lack of room later, and not name it
     progress("computing the reference answers")
-    reference = CpuModel(stored).check()
+    reference = Reference(stored).check()
     np.savez(into / REFERENCE, *reference)
 
+    runtime = open_runtime(recipe.runtime)
     if recipe.plugin:
-        plugin.register()
+        plugin.register(runtime)
     graph = recipe.prepare(normalize(files.read(stored.graph), stored.manifest))
     for number, (batch, profile) in enumerate(recipe.profiles.items(), 1):
         title = f"building {recipe.precision} engine {number} of {len(recipe.profiles)}"
@@ -79,30 +82,31 @@ def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) 
         def report(step: str, title: str = title) -> None:
             progress(f"{title}: {step}")
 
-        plan_path(into, batch).write_bytes(build_plan(graph, profile, into / "timings", report))
+        plan = build_plan(runtime, graph, profile, into / "timings", report)
+        plan_path(into, batch).write_bytes(plan)
     (into / "timings").unlink(missing_ok=True)
 
     progress("checking the engines")
-    model = open_model(recipe, into, Lanes(1, MAX_PIXELS, decoder=None))
+    model = open_model(recipe, into, StagingPool(1, MAX_PIXELS))
     for batch in model.batch_sizes:
-        selfcheck.compare(selfcheck.answers(model, stored.manifest, batch), reference)
+        stored.task.compare(selfcheck.answers(model, stored.task, batch), reference)
     for engine in model.engines.values():
         engine.save_kernels()
 
 
 def _main() -> int:
-    orders = processes.receive_orders(_Orders)
-    logs.configure(orders.log_format)
+    config = processes.read_config(_BuildConfig)
+    logs.configure(config.log_format)
     os.environ.pop("CUDA_DEVICE_MAX_CONNECTIONS", None)  # the worker's many take room on the GPU
 
     def progress(line: str) -> None:
-        os.write(orders.reports, f"{line}\n".encode())
+        os.write(config.reports, f"{line}\n".encode())
 
     try:
-        _build(StoredModel.open(orders.model), orders.recipe, orders.into, progress)
+        _build(StoredModel.open(config.model), config.recipe, config.into, progress)
     except Exception as error:
         progress(one_line(error))
-        return _FAILED if is_models_fault(error) else _PASSING
+        return _FAILED if is_models_fault(error) else _TRANSIENT
     return 0
 
 

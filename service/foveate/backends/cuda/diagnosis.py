@@ -6,17 +6,18 @@ import cupy
 import numpy as np
 
 from foveate.backends import selfcheck
+from foveate.backends.cuda import decoding, probes
 from foveate.backends.cuda import instance_norm as norm
-from foveate.backends.cuda import probes
+from foveate.backends.cuda.decoders import hardware
 from foveate.backends.cuda.kernels import Preprocessor
-from foveate.backends.cuda.lanes import Lane
-from foveate.backends.cuda.nvjpeg import NvjpegError
+from foveate.backends.cuda.staging import StagingArea
 from foveate.errors import ModelError, Unavailable
-from foveate.images.records import window_of
 from foveate.images.resize import resample
-from foveate.repository.manifest import Input, Manifest
+from foveate.images.samples import sample
+from foveate.repository.manifest import Input
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
+from foveate.tasks.classify import Classify
 
 CUPY_VERSION: str = cupy.__version__
 
@@ -28,12 +29,11 @@ _STREAM = cupy.cuda.Stream.null
 def preprocess() -> str:
     probes.check_compiler()
     spec = Input(size=(224, 224), resize=256, channels="bgr", white=255)
-    sample, lane = selfcheck.sample(0), Lane(0, decoder=None)
-    pictures = selfcheck.records([sample], Manifest(format=1, task="classify", input=spec), False)
-    lane.stage(pictures)
+    picture, area = sample(0), StagingArea(0)
+    area.stage(selfcheck.work_for([picture], Classify(spec, {}, [])))
     tensor = cupy.empty((1, 3, 224, 224), np.float32)
-    Preprocessor(spec, "fp32").launch(lane.records.address, tensor.shape, tensor.data.ptr, _STREAM)
-    expected = resample(sample.bgr, window_of(pictures[0]), spec.filter).transpose(2, 0, 1)
+    Preprocessor(spec, "fp32").launch(area.records.address, tensor.shape, tensor.data.ptr, _STREAM)
+    expected = resample(picture.bgr, spec.window(picture.size), spec.filter).transpose(2, 0, 1)
     return _within(tensor.get()[0], expected, _MAX_GREY_LEVELS, "grey levels from Pillow")
 
 
@@ -51,8 +51,8 @@ def instance_norm() -> str:
 
 def decoder() -> str:
     try:
-        probes.open_decoder()
-    except NvjpegError as error:
+        decoding.checked(hardware.open_decoder)
+    except Unavailable as error:
         raise Unavailable(f"{error}. JPEGs will be decoded on the CPU.") from None
     return "the hardware decoder agrees with the CPU"
 

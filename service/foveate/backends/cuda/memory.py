@@ -23,11 +23,34 @@ class Buffer:
             self.address, self.size = self._memory.ptr, size
         return self.address
 
+    def upload(self, source: int, size: int, stream: Any, offset: int = 0) -> None:
+        """Queues a copy from the host address `source`."""
+        target = self._locate(offset, size)
+        runtime.memcpyAsync(target, source, size, runtime.memcpyHostToDevice, stream.ptr)
 
-def upload(target: int, source: int, size: int, stream: Any) -> None:
-    runtime.memcpyAsync(target, source, size, runtime.memcpyHostToDevice, stream.ptr)
+    def download(self, target: np.ndarray, stream: Any, offset: int = 0) -> None:
+        """Queues a copy that fills `target`."""
+        source, size = self._locate(offset, target.nbytes), target.nbytes
+        runtime.memcpyAsync(
+            target.ctypes.data, source, size, runtime.memcpyDeviceToHost, stream.ptr
+        )
+
+    def _locate(self, offset: int, size: int) -> int:
+        if not 0 <= offset <= offset + size <= self.size:
+            raise IndexError(f"{size} bytes at {offset} lie outside a buffer of {self.size}")
+        return self.address + offset
 
 
-def download(target: np.ndarray, source: int, stream: Any) -> None:
-    address = target.ctypes.data
-    runtime.memcpyAsync(address, source, target.nbytes, runtime.memcpyDeviceToHost, stream.ptr)
+class Waiter:
+    """Waits for a stream. Spinning answers sooner, but under load the cores are needed."""
+
+    _MAX_SPINNING_BATCH = 2
+
+    def __init__(self) -> None:
+        self._spinning, self._sleeping = cupy.cuda.Event(), cupy.cuda.Event(block=True)
+
+    def mark(self, stream: Any, batch: int) -> Any:
+        """An event at the present end of `stream`, to synchronize with."""
+        event = self._spinning if batch <= self._MAX_SPINNING_BATCH else self._sleeping
+        event.record(stream)
+        return event

@@ -1,4 +1,4 @@
-"""Classifiers and style nets on the GPU: decode, preprocess, engine."""
+"""Models on the GPU: decode, preprocess, engine."""
 
 import bisect
 import functools
@@ -12,17 +12,18 @@ import cupy
 import cupyx
 import numpy as np
 
-from foveate.backends.base import Outcome
-from foveate.backends.cuda import plugin
-from foveate.backends.cuda.engine import Engine
+from foveate.backends.base import Outcome, Work
+from foveate.backends.cuda.engines import plugin
+from foveate.backends.cuda.engines.engine import Engine
+from foveate.backends.cuda.engines.recipe import Recipe, plan_path
+from foveate.backends.cuda.engines.replay import Replay
+from foveate.backends.cuda.engines.runtime import open_runtime
 from foveate.backends.cuda.kernels import Packer, Preprocessor
-from foveate.backends.cuda.lanes import Lane, Lanes
-from foveate.backends.cuda.memory import Buffer, download
+from foveate.backends.cuda.memory import Buffer
 from foveate.backends.cuda.nvjpeg import Encoder, NvjpegError
-from foveate.backends.cuda.recipe import Recipe, plan_path
-from foveate.backends.cuda.replay import Replay
-from foveate.errors import ModelError
-from foveate.images.records import Pictures, window_of
+from foveate.backends.cuda.staging import StagingArea, StagingPool
+from foveate.errors import ModelError, Unavailable
+from foveate.images.records import window_of
 
 
 class _Workspace:
@@ -38,54 +39,56 @@ class CudaModel:
     instance_norm: str | None = None
     _space: _Workspace
 
-    def __init__(self, recipe: Recipe, folder: Path, lanes: Lanes) -> None:
+    def __init__(self, recipe: Recipe, folder: Path, pool: StagingPool) -> None:
+        runtime = open_runtime(recipe.runtime)
         if recipe.plugin:
-            plugin.register()
-        self.engines = {batch: Engine(plan_path(folder, batch)) for batch in recipe.profiles}
+            plugin.register(runtime)
+        self.engines = {size: Engine(runtime, plan_path(folder, size)) for size in recipe.profiles}
         self.batch_sizes = sorted(self.engines)
         self.precision: str = recipe.precision
         self.fallbacks: dict[str, str] = {}
-        self._lanes = lanes
-        self._stylizes = recipe.manifest.task == "stylize"
+        self._pool = pool
+        self._whole_picture = recipe.gives_picture
+        self.decoders = pool.decoders(self._whole_picture)
         self._preprocessor = Preprocessor(recipe.manifest.input, recipe.precision)
         self._value_bytes = 2 if recipe.precision == "fp16" else 4
 
-    def run(self, pictures: Pictures, as_jpeg: bool = False) -> Outcome:
-        with self._lanes.borrow(self._stylizes) as lane:
+    def run(self, work: Work) -> Outcome:
+        with self._pool.borrow(self._whole_picture) as area:
             start = time.monotonic_ns()
-            undecodable = lane.stage(pictures)
+            undecodable = area.stage(work)
             decode_ns = time.monotonic_ns() - start
             with self._space.lock:
-                outputs = self._enqueue(pictures, lane, as_jpeg)
-                finished = lane.mark(self._space.stream, len(pictures))
+                outputs, is_jpeg = self._enqueue(work, area)
+                finished = area.waiter.mark(self._space.stream, len(work.pictures))
             finished.synchronize()
-            preprocess_ns = _ns_between(lane.started, lane.prepared)
-            infer_ns = _ns_between(lane.prepared, finished)
-        return Outcome(outputs, undecodable, decode_ns, preprocess_ns, infer_ns)
+            preprocess_ns = _ns_between(area.started, area.prepared)
+            infer_ns = _ns_between(area.prepared, finished)
+        return Outcome(outputs, undecodable, decode_ns, preprocess_ns, infer_ns, is_jpeg)
 
-    def _enqueue(self, pictures: Pictures, lane: Lane, as_jpeg: bool) -> np.ndarray:
-        """Queues all that follows decoding, and returns the array that it will fill."""
+    def _enqueue(self, work: Work, area: StagingArea) -> tuple[np.ndarray, bool]:
+        """Queues all that follows decoding, and returns its array and whether that is a JPEG."""
         raise NotImplementedError
 
-    def _preprocess(self, lane: Lane, shape: tuple[int, ...]) -> None:
+    def _preprocess(self, area: StagingArea, shape: tuple[int, ...]) -> None:
         stream = self._space.stream
-        lane.started.record(stream)
-        self._preprocessor.launch(lane.records.address, shape, self._space.input.address, stream)
-        lane.prepared.record(stream)
+        area.started.record(stream)
+        self._preprocessor.launch(area.records.address, shape, self._space.input.address, stream)
+        area.prepared.record(stream)
 
 
-class Classifier(CudaModel):
+class BatchModel(CudaModel):
     """An engine for each batch size, replayed as a CUDA graph."""
 
-    def __init__(self, recipe: Recipe, folder: Path, lanes: Lanes) -> None:
-        super().__init__(recipe, folder, lanes)
+    def __init__(self, recipe: Recipe, folder: Path, pool: StagingPool) -> None:
+        super().__init__(recipe, folder, pool)
         self._space = space = _Workspace(priority=-1)
         for batch, profile in recipe.profiles.items():
             space.scratch.grow(self.engines[batch].reshape(profile.largest))
             space.input.grow(math.prod(profile.largest) * self._value_bytes)
             space.output.grow(math.prod(self.engines[batch].output_shape) * 4)
         self._picture_shape = profile.largest[1:]
-        self._classes = self.engines[batch].output_shape[1]
+        self._width = self.engines[batch].output_shape[1]
         self._graphs = {batch: self._capture(engine) for batch, engine in self.engines.items()}
 
     def _capture(self, engine: Engine) -> Replay:
@@ -93,35 +96,36 @@ class Classifier(CudaModel):
         buffers = (space.input.address, space.output.address, space.scratch, space.stream)
         engine.enqueue(*buffers)  # a first run does set-up that can't be captured
         space.stream.synchronize()
-        with self._lanes.paused():
+        with self._pool.paused():
             return Replay(lambda: engine.enqueue(*buffers), space.stream)
 
-    def _enqueue(self, pictures: Pictures, lane: Lane, as_jpeg: bool) -> np.ndarray:
-        self._preprocess(lane, (len(pictures), *self._picture_shape))
-        batch = self.batch_sizes[bisect.bisect_left(self.batch_sizes, len(pictures))]
+    def _enqueue(self, work: Work, area: StagingArea) -> tuple[np.ndarray, bool]:
+        count = len(work.pictures)
+        self._preprocess(area, (count, *self._picture_shape))
+        batch = self.batch_sizes[bisect.bisect_left(self.batch_sizes, count)]
         self._graphs[batch].launch(self._space.stream)
-        logits: np.ndarray = cupyx.empty_pinned((len(pictures), self._classes), np.float32)
-        download(logits, self._space.output.address, self._space.stream)
-        return logits
+        rows: np.ndarray = cupyx.empty_pinned((count, self._width), np.float32)
+        self._space.output.download(rows, self._space.stream)
+        return rows, False
 
 
-class Stylizer(CudaModel):
+class PictureModel(CudaModel):
     """One engine for every size, one picture at a time."""
 
     encoder: Encoder | None = None
 
-    def __init__(self, recipe: Recipe, folder: Path, lanes: Lanes) -> None:
-        super().__init__(recipe, folder, lanes)
+    def __init__(self, recipe: Recipe, folder: Path, pool: StagingPool) -> None:
+        super().__init__(recipe, folder, pool)
         self._space = _style_workspace()
         self._packer = Packer(recipe.manifest.input)
 
-    def give_up_encoder(self, error: NvjpegError) -> None:
+    def give_up_encoder(self, error: Unavailable) -> None:
         self.encoder = None
         # Replaced, never changed: another thread reads it.
         self.fallbacks = self.fallbacks | {"encoder": f"{error}: encoding on the CPU"}
 
-    def _enqueue(self, pictures: Pictures, lane: Lane, as_jpeg: bool) -> np.ndarray:
-        space, engine, window = self._space, self.engines[1], window_of(pictures[0])
+    def _enqueue(self, work: Work, area: StagingArea) -> tuple[np.ndarray, bool]:
+        space, engine, window = self._space, self.engines[1], window_of(work.pictures[0])
         shape = (1, 3, window.height, window.width)
         space.stream.synchronize()  # the last picture must be done with memory that may move
         space.scratch.grow(engine.reshape(shape))
@@ -130,26 +134,26 @@ class Stylizer(CudaModel):
         space.input.grow(math.prod(shape) * self._value_bytes)
         space.output.grow(math.prod(shape) * 4)
 
-        self._preprocess(lane, shape)
+        self._preprocess(area, shape)
         engine.enqueue(space.input.address, space.output.address, space.scratch, space.stream)
         size = (window.resized_width, window.resized_height)
         packed = space.input.address  # the engine has finished with it
         self._packer.launch(
             space.output.address, (window.width, window.height), size, packed, space.stream
         )
-        if as_jpeg and self.encoder and min(size) >= Encoder.MIN_SIDE:
+        if work.as_jpeg and self.encoder and min(size) >= Encoder.MIN_SIDE:
             try:
-                return self.encoder.encode(packed, size, space.stream)[np.newaxis]
+                return self.encoder.encode(packed, size, space.stream)[np.newaxis], True
             except NvjpegError as error:
                 self.give_up_encoder(error)
         bgr: np.ndarray = cupyx.empty_pinned((1, size[1], size[0], 3), np.uint8)
-        download(bgr, packed, space.stream)
-        return bgr
+        space.input.download(bgr, space.stream)
+        return bgr, False
 
 
-def open_model(recipe: Recipe, folder: Path, lanes: Lanes) -> CudaModel:
-    kind = Classifier if recipe.manifest.task == "classify" else Stylizer
-    return kind(recipe, folder, lanes)
+def open_model(recipe: Recipe, folder: Path, pool: StagingPool) -> CudaModel:
+    kind = PictureModel if recipe.gives_picture else BatchModel
+    return kind(recipe, folder, pool)
 
 
 @functools.cache

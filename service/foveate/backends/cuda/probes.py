@@ -1,23 +1,18 @@
-"""Finds out whether the GPU and its JPEG codecs work, and words the cure if not."""
+"""Finds out whether the GPU and its JPEG encoder work, and words the cure if not."""
 
 import functools
 
 import cupy
 import cv2
-import numpy as np
-from cuda.pathfinder import DynamicLibNotFoundError
 
-from foveate.backends import selfcheck
+from foveate.backends.base import INSTALL_GPU
 from foveate.backends.cuda import kernels
-from foveate.backends.cuda.lanes import Lane
-from foveate.backends.cuda.memory import Buffer, download, upload
-from foveate.backends.cuda.nvjpeg import Encoder, HardwareDecoder, NvjpegError
-from foveate.backends.devices import INSTALL_GPU
+from foveate.backends.cuda.decoders.hardware import MIN_PSNR
+from foveate.backends.cuda.memory import Buffer
+from foveate.backends.cuda.nvjpeg import Encoder, NvjpegError
 from foveate.errors import SetupError, one_line
+from foveate.images.samples import psnr, sample
 
-# Right codecs differ in how they resample chroma; wrong colours come out near 10 dB.
-_MIN_PSNR = 25
-_SAMPLINGS = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420)
 _CHECK_DRIVER = (
     "Check the GPU's number and `nvidia-smi`; CUDA 12 needs driver 525 and CUDA 13 needs 580; "
     "a container needs the `compute` capability."
@@ -53,41 +48,14 @@ def check_compiler() -> None:
         ) from None
 
 
-def open_decoder(interpolate: bool = False) -> HardwareDecoder:
-    """A hardware decoder that agrees with the CPU. Raises NvjpegError if there is none."""
-    try:
-        decoder = HardwareDecoder(interpolate)
-    except DynamicLibNotFoundError:
-        raise SetupError(f"A GPU is present, but nvJPEG is not. {INSTALL_GPU}") from None
-    except NvjpegError as error:
-        raise NvjpegError(
-            f"The GPU has no JPEG hardware, or its container no `video` capability ({error})"
-        ) from None
-    lane = Lane(0, decoder)
-    for seed, sampling in enumerate(_SAMPLINGS):
-        sample = selfcheck.sample(seed, sampling)
-        if lane.stage(selfcheck.records([sample], None, as_jpeg=True)):
-            raise NvjpegError("The hardware decoder refuses a plain JPEG")
-        pixels = np.empty_like(sample.bgr)
-        download(pixels, lane.pixels.address, cupy.cuda.Stream.null)
-        cupy.cuda.Stream.null.synchronize()
-        if (psnr := selfcheck.psnr(pixels, sample.bgr)) < _MIN_PSNR:
-            raise NvjpegError(f"The hardware decoder is only {psnr:.1f} dB from the CPU's")
-    return decoder
-
-
 @functools.cache
 def open_encoder() -> Encoder:
     """The one encoder, if the CPU reads its files as the picture. Raises NvjpegError if not."""
-    try:
-        encoder = Encoder()
-    except DynamicLibNotFoundError:
-        raise NvjpegError("nvJPEG is not installed") from None
-    bgr, stream = selfcheck.sample(1).bgr, cupy.cuda.Stream.null
+    encoder, bgr, stream = Encoder(), sample(1).bgr, cupy.cuda.Stream.null
     pixels = Buffer(bgr.nbytes)
-    upload(pixels.address, bgr.ctypes.data, bgr.nbytes, stream)
+    pixels.upload(bgr.ctypes.data, bgr.nbytes, stream)
     jpeg = encoder.encode(pixels.address, (bgr.shape[1], bgr.shape[0]), stream)
     decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
-    if decoded is None or selfcheck.psnr(decoded, bgr) < _MIN_PSNR:
+    if decoded is None or psnr(decoded, bgr) < MIN_PSNR:
         raise NvjpegError("nvJPEG's encoder does not reproduce a picture")
     return encoder

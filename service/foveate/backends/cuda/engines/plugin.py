@@ -11,18 +11,17 @@ from typing import Any, Self
 import cupy
 import numpy as np
 
+from foveate.backends.cuda.engines.runtime import Runtime
 from foveate.backends.cuda.instance_norm import Layout, instance_norm, workspace_bytes
-from foveate.backends.cuda.tensorrt import trt
 from foveate.repository.graph.instance_norm import PLUGIN
 
 _SCALE, _BIAS = 1, 2
-_CHANNELS_LAST = {trt.float16: trt.TensorFormat.HWC8, trt.float32: trt.TensorFormat.HWC}
 
 
 class _Fields:
     """A PluginFieldCollection only points at its fields and their data. This keeps them alive."""
 
-    def __init__(self, **values: float) -> None:
+    def __init__(self, trt: Any, **values: float) -> None:
         self._arrays = {name: np.array([value], np.float32) for name, value in values.items()}
         self.collection = trt.PluginFieldCollection(
             [trt.PluginField(n, a, trt.PluginFieldType.FLOAT32) for n, a in self._arrays.items()]
@@ -39,22 +38,19 @@ class _ForeignStream:
         return 0, self._handle
 
 
-class InstanceNormPlugin(
-    trt.IPluginV3,  # type: ignore[misc]
-    trt.IPluginV3OneCore,  # type: ignore[misc]
-    trt.IPluginV3OneBuild,  # type: ignore[misc]
-    trt.IPluginV3OneRuntime,  # type: ignore[misc]
-):
+class InstanceNormPlugin:
+    """Its base classes belong to the runtime, so `register` adds them."""
+
+    trt: Any
+
     def __init__(self, epsilon: float = 1e-5, slope: float = 1) -> None:
-        trt.IPluginV3.__init__(self)
-        trt.IPluginV3OneCore.__init__(self)
-        trt.IPluginV3OneBuild.__init__(self)
-        trt.IPluginV3OneRuntime.__init__(self)
+        for base in type(self).__bases__[1:]:
+            base.__init__(self)  # type: ignore[misc]
         self.plugin_name, self.plugin_version, self.plugin_namespace = PLUGIN, "1", ""
         self.num_outputs = 1
         self.timing_cache_id = ""  # its speed depends on shapes alone, so layers share timings
         self.epsilon, self.slope = epsilon, slope
-        self._fields = _Fields(epsilon=epsilon, slope=slope)
+        self._fields = _Fields(self.trt, epsilon=epsilon, slope=slope)
 
     def get_capability_interface(self, type: Any) -> Self:
         return self
@@ -74,15 +70,16 @@ class InstanceNormPlugin(
     def get_output_shapes(
         self, inputs: Sequence[Any], shape_inputs: Sequence[Any], exprBuilder: Any
     ) -> list[Any]:
-        return [trt.DimsExprs(inputs[0])]
+        return [self.trt.DimsExprs(inputs[0])]
 
     def supports_format_combination(self, pos: int, in_out: Sequence[Any], num_inputs: int) -> bool:
-        first, this = in_out[0].desc, in_out[pos].desc
-        if this.type != first.type or this.type not in _CHANNELS_LAST:
+        trt, first, this = self.trt, in_out[0].desc, in_out[pos].desc
+        channels_last = {trt.float16: trt.TensorFormat.HWC8, trt.float32: trt.TensorFormat.HWC}
+        if this.type != first.type or this.type not in channels_last:
             return False
         if pos == num_inputs:
             return bool(this.format == first.format)
-        if pos == 0 and len(this.dims) == 4 and this.format == _CHANNELS_LAST[this.type]:
+        if pos == 0 and len(this.dims) == 4 and this.format == channels_last[this.type]:
             return True
         return bool(this.format == trt.TensorFormat.LINEAR)
 
@@ -109,7 +106,7 @@ class InstanceNormPlugin(
         workspace: int,
         stream: int,
     ) -> None:
-        tensor = input_desc[0]
+        trt, tensor = self.trt, input_desc[0]
         batch, channels, *sides = tuple(tensor.dims)
         pixel_stride = {
             trt.TensorFormat.LINEAR: None,
@@ -128,19 +125,19 @@ class InstanceNormPlugin(
         )
 
 
-class InstanceNormCreator(trt.IPluginCreatorV3One):  # type: ignore[misc]
-    def __init__(self) -> None:
-        trt.IPluginCreatorV3One.__init__(self)
-        self.name, self.plugin_version, self.plugin_namespace = PLUGIN, "1", ""
-        self._fields = _Fields(epsilon=0, slope=0)
-        self.field_names = self._fields.collection
-
-    def create_plugin(self, name: str, fc: Any, phase: Any) -> InstanceNormPlugin:
-        return InstanceNormPlugin(**{str(field.name): float(field.data[0]) for field in fc})
-
-
 @functools.cache  # the registry does not keep the creator alive
-def register() -> InstanceNormCreator:
-    creator = InstanceNormCreator()
+def register(runtime: Runtime) -> Any:
+    """Returns the plugin's creator."""
+    trt = runtime.trt
+    bases = (trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPluginV3OneRuntime)
+    plugin = type(PLUGIN, (InstanceNormPlugin, *bases), {"trt": trt})
+
+    def create_plugin(_: object, name: str, fc: Any, phase: Any) -> Any:
+        return plugin(**{str(field.name): float(field.data[0]) for field in fc})
+
+    creator = runtime.implement("IPluginCreatorV3One", create_plugin=create_plugin)
+    creator.name, creator.plugin_version, creator.plugin_namespace = PLUGIN, "1", ""
+    creator.fields = _Fields(trt, epsilon=0, slope=0)
+    creator.field_names = creator.fields.collection
     trt.get_plugin_registry().register_creator(creator, "")
     return creator

@@ -6,19 +6,20 @@ from pathlib import Path
 import onnx
 from pydantic import BaseModel
 
-from foveate.backends.cuda.plans import Profile
+from foveate.backends.cuda.engines.plans import Profile
 from foveate.images.geometry import STYLE_MIN_SIDE, fit_and_pad
 from foveate.repository.graph import instance_norm, stem
 from foveate.repository.graph.half import to_half
 from foveate.repository.manifest import Manifest, Precision
+from foveate.tasks import TASKS
 
 
 class Recipe(BaseModel):
     """Holds all that an engine depends on, and so is its key in the cache."""
 
-    graph_sha256: str
+    digest: str
     manifest: Manifest
-    classes: int
+    runtime: str
     versions: str
     gpu: str
     precision: Precision
@@ -30,6 +31,10 @@ class Recipe(BaseModel):
     @property
     def key(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:20]
+
+    @property
+    def gives_picture(self) -> bool:
+        return TASKS[self.manifest.task].gives_picture
 
     @property
     def profiles(self) -> dict[int, Profile]:
@@ -49,7 +54,7 @@ class Recipe(BaseModel):
             graph = to_half(
                 graph,
                 wide_statistics=not self.plugin,  # ours are FP32 already
-                wide_first_convolution=self.manifest.task == "stylize",
+                wide_first_convolution=self.gives_picture,
             )
         if self.plugin:
             instance_norm.use_plugin(graph)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import onnx
 
 from foveate.backends.base import Progress
-from foveate.backends.cuda import tensorrt
-from foveate.backends.cuda.tensorrt import LOGGER, trt
+from foveate.backends.cuda.engines.runtime import Runtime
 from foveate.errors import ModelError
 from foveate.repository.graph import editing
 
@@ -22,9 +21,8 @@ class Profile(NamedTuple):
     largest: Shape
 
 
-class _Monitor(trt.IProgressMonitor):  # type: ignore[misc]
+class _Monitor:
     def __init__(self, progress: Progress) -> None:
-        trt.IProgressMonitor.__init__(self)
         self._progress = progress
         self._steps: dict[str, int] = {}
         self._reported = time.monotonic()
@@ -43,29 +41,35 @@ class _Monitor(trt.IProgressMonitor):  # type: ignore[misc]
 
 
 def build_plan(
-    model: onnx.ModelProto, profile: Profile, timings: Path, progress: Progress
+    runtime: Runtime, model: onnx.ModelProto, profile: Profile, timings: Path, progress: Progress
 ) -> bytes:
     """Sets `model`'s input shape: a side that is static builds to faster kernels."""
     sides = zip(profile.smallest, profile.largest, "NCHW", strict=True)
     shape = [low if low == high else name for low, high, name in sides]
     editing.set_shape(model.graph.input[0], shape)
 
-    builder = trt.Builder(LOGGER)
-    network = builder.create_network(tensorrt.NETWORK_FLAGS)
-    parser = trt.OnnxParser(network, LOGGER)
+    trt, monitor = runtime.trt, _Monitor(progress)
+    builder = trt.Builder(runtime.logger)
+    network = builder.create_network(runtime.network_flags)
+    parser = trt.OnnxParser(network, runtime.logger)
     parser.set_flag(trt.OnnxParserFlag.NATIVE_INSTANCENORM)  # NVIDIA's plugin needs cuDNN 8
     if not parser.parse(model.SerializeToString()):
         causes = (parser.get_error(index).desc() for index in range(parser.num_errors))
         raise ModelError(f"TensorRT refuses the graph: {'; '.join(causes)}")
 
     config = builder.create_builder_config()
-    config.progress_monitor = _Monitor(progress)
+    config.progress_monitor = runtime.implement(
+        "IProgressMonitor",
+        phase_start=monitor.phase_start,
+        step_complete=monitor.step_complete,
+        phase_finish=monitor.phase_finish,
+    )
     if profile.smallest != profile.largest:
         shapes = builder.create_optimization_profile()
         shapes.set_shape(network.get_input(0).name, *profile)
         config.add_optimization_profile(shapes)
-    with tensorrt.timing_cache(config, timings):
+    with runtime.timing_cache(config, timings):
         plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise ModelError(f"TensorRT can't build the engine: {LOGGER.last_error}")
+        raise ModelError(f"TensorRT can't build the engine: {runtime.last_error}")
     return bytes(plan)

@@ -16,7 +16,7 @@ _INDEX, _FAILURE = "index.json", "failure.txt"
 log = logging.getLogger(__name__)
 
 
-class PassingFailure(ModelError):
+class TransientBuildError(ModelError):
     """A build failed for a reason that may be gone next time, such as a lack of memory."""
 
 
@@ -52,7 +52,7 @@ class EngineCache:
         try:
             try:
                 build(draft)
-            except PassingFailure:
+            except TransientBuildError:
                 raise
             except ModelError as error:
                 for path in draft.iterdir():

@@ -3,17 +3,18 @@
 from pathlib import Path
 from typing import Any
 
+from foveate.backends.cuda.engines.runtime import Compiler, Runtime
 from foveate.backends.cuda.memory import Buffer
-from foveate.backends.cuda.tensorrt import LOGGER, Compiler, trt
 from foveate.errors import ModelError
 
 
 class Engine:
-    def __init__(self, plan: Path) -> None:
-        self._runtime = trt.Runtime(LOGGER)
-        self._engine = _ensure(self._runtime.deserialize_cuda_engine(plan.read_bytes()), "load")
-        self._compiler = Compiler(self._engine, plan.with_suffix(".kernels"))
-        self._context = _ensure(self._compiler.create_context(), "start")
+    def __init__(self, runtime: Runtime, plan: Path) -> None:
+        trt, self._runtime = runtime.trt, runtime
+        self._reader = trt.Runtime(runtime.logger)  # it must outlive the engine
+        self._engine = self._ensure(self._reader.deserialize_cuda_engine(plan.read_bytes()), "load")
+        self._compiler = Compiler(runtime, self._engine, plan.with_suffix(".kernels"))
+        self._context = self._ensure(self._compiler.create_context(), "start")
         names = map(self._engine.get_tensor_name, range(self._engine.num_io_tensors))
         by_mode = {self._engine.get_tensor_mode(name): name for name in names}
         self._input, self._output = (
@@ -27,20 +28,19 @@ class Engine:
 
     def reshape(self, shape: tuple[int, ...]) -> int:
         """Returns the bytes of scratch memory that this input shape needs."""
-        _ensure(self._context.set_input_shape(self._input, shape), "reshape")
+        self._ensure(self._context.set_input_shape(self._input, shape), "reshape")
         return int(self._context.update_device_memory_size_for_shapes())
 
     def enqueue(self, input: int, output: int, scratch: Buffer, stream: Any) -> None:
         self._context.set_device_memory(scratch.address, scratch.size)
         self._context.set_tensor_address(self._input, input)
         self._context.set_tensor_address(self._output, output)
-        _ensure(self._context.execute_async_v3(stream.ptr), "run")
+        self._ensure(self._context.execute_async_v3(stream.ptr), "run")
 
     def save_kernels(self) -> None:
         self._compiler.save()
 
-
-def _ensure(result: Any, action: str) -> Any:
-    if result is None or result is False:
-        raise ModelError(f"TensorRT can't {action} the engine: {LOGGER.last_error}")
-    return result
+    def _ensure(self, result: Any, action: str) -> Any:
+        if result is None or result is False:
+            raise ModelError(f"TensorRT can't {action} the engine: {self._runtime.last_error}")
+        return result

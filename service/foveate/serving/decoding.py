@@ -9,8 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from foveate.errors import ImageTooLarge
 from foveate.heap import Trimmer
 from foveate.images.decode import Decoded, decode
+from foveate.images.geometry import Size
 from foveate.images.records import MAX_PIXELS
 from foveate.settings import Settings, cpu_quota
 
@@ -19,7 +21,7 @@ _MIN_THREADS = 4
 _HEAVY_PIXELS = 2_000_000
 
 
-class Decoders:
+class FrontEndDecoder:
     """Light, heavy and huge pictures queue apart, so that none waits behind a slower kind."""
 
     def __init__(self, settings: Settings, huge_lock: Path) -> None:
@@ -32,6 +34,14 @@ class Decoders:
         self._huge_pixels = min(MAX_PIXELS, self._free_pixels)
         self._freed = asyncio.Event()
         self._trimmer = Trimmer()
+        self._max_megapixels = settings.max_megapixels
+
+    def check_size(self, size: Size) -> None:
+        if size[0] * size[1] > self._max_megapixels * 1e6:
+            raise ImageTooLarge(
+                f"The picture is {size[0]}x{size[1]}, "
+                f"more than {self._max_megapixels:g} megapixels (max_megapixels)."
+            )
 
     @asynccontextmanager
     async def decoded(

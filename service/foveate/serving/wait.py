@@ -16,27 +16,29 @@ class Arrival(NamedTuple):
     answered_before: int
 
 
-class Backlog:
+class WaitEstimator:
     """A picture also waits behind other front ends' pictures, so they all count in one file.
 
-    Each writes only the three numbers at its own seat, and so needs no lock.
+    Each writes only its own three numbers, and so needs no lock.
     """
 
-    def __init__(self, path: Path, seat: int, seats: int) -> None:
+    def __init__(self, path: Path, queue: int, front_end: int, front_ends: int) -> None:
+        size = 3 * 8 * front_ends
+        offset = queue * (size + -size % mmap.PAGESIZE)
         with path.open("a+b") as file:
-            os.posix_fallocate(file.fileno(), 0, 3 * 8 * seats)
-            numbers = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
-        self._in_flight, self._answered = numbers[:seats], numbers[seats : 2 * seats]
-        self._head_started = numbers[2 * seats :].cast("B").cast("d")
-        self._seat = seat
-        self._in_flight[seat] = 0  # a killed front end leaves its count behind
+            os.posix_fallocate(file.fileno(), offset, size)
+            numbers = memoryview(mmap.mmap(file.fileno(), size, offset=offset)).cast("q")
+        self._in_flight, self._answered = numbers[:front_ends], numbers[front_ends : 2 * front_ends]
+        self._head_started = numbers[2 * front_ends :].cast("B").cast("d")
+        self._own = front_end
+        self._in_flight[front_end] = 0  # a killed front end leaves its count behind
         self._paces = deque([0.0] * _PACE_SAMPLES, _PACE_SAMPLES)
         self.last_wait = 0.0
 
     @property
     def own(self) -> int:
         """How many pictures this front end has in flight."""
-        return self._in_flight[self._seat]
+        return self._in_flight[self._own]
 
     @property
     def pace(self) -> float:
@@ -48,8 +50,8 @@ class Backlog:
 
     def enter(self, now: float) -> Arrival:
         if not any(self._in_flight):
-            self._head_started[self._seat] = now
-        self._in_flight[self._seat] += 1
+            self._head_started[self._own] = now
+        self._in_flight[self._own] += 1
         return Arrival(now, self._head_start(now), sum(self._answered))
 
     def leave(self, arrival: Arrival, now: float, answered: bool) -> None:
@@ -61,10 +63,10 @@ class Backlog:
         # there is nothing else to learn from.
         if answered or pace > self.pace:
             self._paces.append(pace)
-        self._in_flight[self._seat] -= 1
+        self._in_flight[self._own] -= 1
         if answered:
-            self._answered[self._seat] += 1
-            self._head_started[self._seat] = now
+            self._answered[self._own] += 1
+            self._head_started[self._own] = now
 
     def _head_start(self, now: float) -> float:
         return min(max(0, now - max(self._head_started)), self.pace)

@@ -1,6 +1,6 @@
 import asyncio
 
-from foveate.api.right_of_way import RightOfWay
+from foveate.serving.right_of_way import RightOfWay
 
 
 async def goes_at_once(road):

@@ -1,7 +1,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from foveate.api import spinner
+from foveate.serving import spinner
 from tests.support.pictures import JPEG
 
 

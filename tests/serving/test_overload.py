@@ -5,53 +5,55 @@ import time
 
 import pytest
 
-from foveate.api.backlog import Backlog
+from foveate.serving.wait import WaitEstimator
 from tests.support.pictures import JPEG
 from tests.support.server import problem, status_of, wait_for
 
 
-def work_off(backlog, pictures, start, pace):
-    arrivals = [backlog.enter(start) for _ in range(pictures)]
+def work_off(estimator, pictures, start, pace):
+    arrivals = [estimator.enter(start) for _ in range(pictures)]
     for place, arrival in enumerate(arrivals, 1):
-        backlog.leave(arrival, start + place * pace, answered=True)
+        estimator.leave(arrival, start + place * pace, answered=True)
 
 
 def test_other_front_ends_count_in_the_pace_and_in_the_wait(tmp_path):
-    quiet, busy = (Backlog(tmp_path / "model", seat, seats=2) for seat in range(2))
+    quiet, busy = (
+        WaitEstimator(tmp_path / "queues", 3, front_end, front_ends=2) for front_end in range(2)
+    )
     behind = [quiet.enter(0) for _ in range(5)]
     work_off(busy, 100, start=0, pace=0.1)
     for place, arrival in enumerate(behind, 101):
         quiet.leave(arrival, place * 0.1, answered=True)
-    for backlog in [quiet] * 10 + [busy] * 20:
-        backlog.enter(20)
+    for estimator in [quiet] * 10 + [busy] * 20:
+        estimator.enter(20)
     assert (quiet.own, quiet.expected_wait(20)) == (10, pytest.approx(3))
 
-    Backlog(tmp_path / "model", seat=1, seats=2)  # the busy one's successor
+    WaitEstimator(tmp_path / "queues", 3, front_end=1, front_ends=2)  # the busy one's successor
     assert quiet.expected_wait(20) == pytest.approx(1)
 
 
 def test_the_time_that_a_picture_has_run_shortens_the_wait_and_not_the_pace(tmp_path):
-    backlog = Backlog(tmp_path / "model", seat=0, seats=1)
-    work_off(backlog, 5, start=0, pace=12)
-    running = backlog.enter(100)
+    estimator = WaitEstimator(tmp_path / "queues", 3, front_end=0, front_ends=1)
+    work_off(estimator, 5, start=0, pace=12)
+    running = estimator.enter(100)
     for start in range(100, 220, 12):
-        assert backlog.expected_wait(start + 8) == pytest.approx(4)
-        following = backlog.enter(start + 8)
-        backlog.leave(running, start + 12, answered=True)
+        assert estimator.expected_wait(start + 8) == pytest.approx(4)
+        following = estimator.enter(start + 8)
+        estimator.leave(running, start + 12, answered=True)
         running = following
-    assert backlog.pace == pytest.approx(12)
+    assert estimator.pace == pytest.approx(12)
 
-    backlog.enter(220)
-    assert backlog.expected_wait(300) == pytest.approx(12)  # a late head gives the next no start
+    estimator.enter(220)
+    assert estimator.expected_wait(300) == pytest.approx(12)  # a late head gives the next no start
 
 
 def test_one_slow_picture_or_many_quick_failures_leave_the_pace_alone(tmp_path):
-    backlog = Backlog(tmp_path / "model", seat=0, seats=1)
-    work_off(backlog, 20, start=0, pace=0.1)
-    work_off(backlog, 1, start=10, pace=8)
+    estimator = WaitEstimator(tmp_path / "queues", 3, front_end=0, front_ends=1)
+    work_off(estimator, 20, start=0, pace=0.1)
+    work_off(estimator, 1, start=10, pace=8)
     for _ in range(20):
-        backlog.leave(backlog.enter(20), 20.001, answered=False)
-    assert backlog.pace == pytest.approx(0.1)
+        estimator.leave(estimator.enter(20), 20.001, answered=False)
+    assert estimator.pace == pytest.approx(0.1)
 
 
 def test_a_queue_too_slow_for_the_deadline_is_refused_early(start):
@@ -105,10 +107,12 @@ def statuses(connections):
     return {reply.status for reply in replies if reply.read()}
 
 
-def test_a_wait_behind_another_front_end_causes_no_refusal(start):
+def test_a_wait_behind_another_front_end_causes_no_refusal(start, request):
     server = start(workers=2, request_timeout=20)
     quiet, busy = server.children("api")
     to_quiet, to_busy = ([connect_to(server, each) for _ in range(80)] for each in (quiet, busy))
+    for connection in to_quiet + to_busy:
+        request.addfinalizer(connection.close)
     worker = server.pause_worker()
     post(to_quiet[:5])
     server.wait_for_queue(5)

@@ -1,0 +1,51 @@
+"""The routes' work for any task that gives a row of numbers: one picture, or many."""
+
+import json
+from collections.abc import Callable
+
+import numpy as np
+from starlette.responses import Response
+
+from foveate.api import uploads
+from foveate.api.exchange import Exchange, server_timing
+from foveate.api.problems import Problem
+from foveate.api.schemas import ModelQuery
+from foveate.errors import RequestError
+from foveate.serving.registry import ServedModel
+
+Members = Callable[[ServedModel, np.ndarray], str]
+"""Words one row as members of a JSON object."""
+
+
+async def answer_one(
+    exchange: Exchange, task: str, query: ModelQuery, members: Members
+) -> Response:
+    exchange.pick(query.model, task)
+    with exchange.admit() as call:
+        data = await uploads.read_picture(exchange)
+        model = exchange.pick(query.model, task)  # a burst passes the first check all at once
+        answer = await exchange.service.pipeline.run(call, model, data)
+    return _reply(model, members(model, answer.output), {"server-timing": server_timing(answer)})
+
+
+async def answer_many(
+    exchange: Exchange, task: str, query: ModelQuery, members: Members
+) -> Response:
+    exchange.pick(query.model, task)
+    with exchange.admit() as call:
+        files = await uploads.read_files(exchange)
+        model = exchange.pick(query.model, task)
+        replies = await exchange.service.pipeline.run_many(
+            call, model, [file.data for file in files], lambda done: members(model, done.output)
+        )
+    return _reply(model, f'"results":[{",".join(map(_file_result, files, replies))}]')
+
+
+def _reply(model: ServedModel, members: str, headers: dict[str, str] | None = None) -> Response:
+    body = f'{{"model":{json.dumps(model.name)},{members}}}'
+    return Response(body, headers=headers, media_type="application/json")
+
+
+def _file_result(file: uploads.File, reply: str | RequestError) -> str:
+    member = reply if isinstance(reply, str) else f'"error":{Problem.of(reply).model_dump_json()}'
+    return f'{{"filename":{json.dumps(file.name)},{member}}}'

@@ -1,0 +1,1 @@
+"""A front end's work for any transport: find the model, admit, choose a decoder, send, wait."""

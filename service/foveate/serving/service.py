@@ -1,0 +1,55 @@
+"""The one object behind every transport of a front end."""
+
+import asyncio
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from foveate.channel.arena import Arena
+from foveate.channel.state import SharedState
+from foveate.errors import Unauthorized
+from foveate.images.records import MAX_PIXELS
+from foveate.metrics import Metrics
+from foveate.serving.admission import Admission
+from foveate.serving.control import ModelControl
+from foveate.serving.decoding import FrontEndDecoder
+from foveate.serving.pipeline import Pipeline
+from foveate.serving.registry import ModelRegistry
+from foveate.serving.request_log import RequestLog
+from foveate.settings import MIB, Settings
+
+
+class Service:
+    def __init__(
+        self, settings: Settings, state: SharedState, metrics: Metrics, number: int = 0
+    ) -> None:
+        self.settings = settings
+        self.metrics = metrics
+        largest_job = 3 * (MAX_PIXELS + settings.max_side**2) + MIB
+        arena = Arena(max(settings.share(settings.queue_mib) * MIB, largest_job))
+        self.registry = ModelRegistry(settings, state, arena, number)
+        self.control = ModelControl(settings, state, self.registry)
+        self.admission = Admission(settings)
+        self.decoder = FrontEndDecoder(settings, state.path("huge-picture-lock"))
+        self.pipeline = Pipeline(settings, arena, self.decoder, metrics)
+        self.request_log = RequestLog(metrics, settings.access_log)
+        self._keys = [key.encode() for key in settings.api_keys]
+
+    def check_key(self, authorization: bytes) -> None:
+        if not self._keys:
+            return
+        scheme, _, token = authorization.partition(b" ")
+        if scheme.lower() != b"bearer":
+            raise Unauthorized("Send an API key in the header `Authorization: Bearer KEY`.")
+        if not sum(hmac.compare_digest(token.strip(), key) for key in self._keys):
+            raise Unauthorized("The API key is wrong.")
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(link.keep_connected()) for link in self.registry.links]
+        try:
+            await self.registry.wait_for_worker()
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()

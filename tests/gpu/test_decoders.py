@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from foveate.backends import selfcheck
+from foveate.errors import Unavailable
+from foveate.images.samples import psnr, sample
+from tests.support import models
+from tests.support.pictures import CORNERS, JPEG, assert_close
+from tests.support.server import with_module
+
+# Once the decoders have passed their own checks, each is handed only the second half of a file.
+STARVED_DECODER = """
+import sys
+
+if "foveate.worker" in sys.orig_argv:
+    from foveate.backends.cuda import backend, staging
+
+    stage, load = staging.StagingArea.stage, backend.CudaBackend.load
+
+    def starved(area, work):
+        jpegs = work.pictures.copy()
+        jpegs["jpeg_size"] //= 2
+        jpegs["address"] += jpegs["jpeg_size"]
+        return stage(area, work._replace(pictures=jpegs))
+
+    def load_starved(*arguments):
+        staging.StagingArea.stage = starved
+        return load(*arguments)
+
+    backend.CudaBackend.load = load_starved
+"""
+
+
+def test_a_batch_that_nvjpeg_fails_is_retried_picture_by_picture(cupy):
+    from foveate.backends.cuda.decoders import hardware
+    from foveate.backends.cuda.staging import StagingArea
+
+    try:
+        area = StagingArea(10**6, [hardware.open_decoder()])
+    except Unavailable as error:
+        pytest.skip(str(error))
+    good = sample(1)
+    batch = [good, good._replace(jpeg=np.full(999, 7, np.uint8)), good]
+    assert area.stage(selfcheck.work_for(batch, None, hardware.LIMITS.name)) == [1]
+    pixels = np.empty((3, *good.bgr.shape), np.uint8)
+    area.pixels.download(pixels, cupy.cuda.Stream.null)
+    assert min(psnr(pixels[index], good.bgr) for index in (0, 2)) > 40
+
+
+def test_a_failing_decoder_yields_to_the_cpu_and_the_engine_is_not_blamed(start, tmp_path):
+    starved = start(env=with_module(tmp_path, "sitecustomize", STARVED_DECODER))
+    model = starved.models()["quadrants"]
+    assert (model["precision"], list(model["fallbacks"])) == ("fp16", ["decoder"])
+    assert starved.metric("foveate_fallback", part="decoder") == 1
+    assert_close(models.seen(starved, JPEG), CORNERS)
+    assert "decoding a picture on the CPU" in starved.log
+    assert starved.metric("foveate_images_decoded_total", decoder="cpu") == 1
+    assert starved.metric("foveate_images_decoded_total") == 1
+
+
+def test_a_copy_past_the_end_of_a_buffer_is_refused(cupy):
+    from foveate.backends.cuda.memory import Buffer
+
+    host, stream = np.zeros(64, np.uint8), cupy.cuda.Stream.null
+    with pytest.raises(IndexError):
+        Buffer(64).upload(host.ctypes.data, 64, stream, offset=1)
+    with pytest.raises(IndexError):
+        Buffer(63).download(host, stream)
