@@ -1,3 +1,22 @@
-"""An image-inference service: pictures in, labels or stylized pictures out."""
+"""An image-inference service: pictures in; labels, embeddings or stylized pictures out."""
+
+import importlib
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+__all__ = ["AsyncClient", "Client", "start"]
+
+if TYPE_CHECKING:
+    from foveate.client import AsyncClient, Client
+    from foveate.client.private import start
+else:
+    # Every process of the service imports this package, and none of them needs a client.
+    _HOMES = {"AsyncClient": "client", "Client": "client", "start": "client.private"}
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'foveate' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"foveate.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return [*globals(), *_HOMES]

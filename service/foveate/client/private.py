@@ -1,0 +1,78 @@
+"""A service that belongs to one program, and ends with it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from foveate import startup
+from foveate.backends import devices
+from foveate.client.blocking import Client
+from foveate.embedded import supervised
+from foveate.errors import ModelError, SetupError
+from foveate.repository.store import Store
+from foveate.settings import Settings
+
+# One user's own pictures: no keys, no hurry, and one client can't keep more front ends busy.
+_PRIVATE: dict[str, Any] = {"api_keys": [], "request_timeout": 600, "workers": 1}
+_ANY_LOCAL_PORT = {"host": "127.0.0.1", "port": 0}
+_POLL_SECONDS = 0.05
+
+
+class PrivateClient(Client):
+    """A client whose service stops when it is closed."""
+
+    def __init__(self, settings: Settings, models: Sequence[str]) -> None:
+        with ExitStack() as stack:
+            url = stack.enter_context(private_service(settings, models))
+            super().__init__(url, api_key=next(iter(settings.api_keys), ""))
+            self._owned.push(stack.pop_all())
+
+
+def start(*names: str, **settings: Any) -> Client:
+    """Starts a service on a free port of this machine. Closing the client stops it.
+
+    It loads the models that are named, or else all of them, and returns when they have loaded.
+    `settings` are those of `foveate serve`, such as `models="./models"` or `device="cpu"`.
+    """
+    chosen = private_settings(**settings)
+    store = Store(chosen.models)
+    if not names and not store.names():
+        startup.prepare_models(chosen)
+    if missing := [name for name in names if name not in store.names()]:
+        known = ", ".join(store.names()) or "none"
+        raise SetupError(f"{store.folder} holds no model {missing[0]!r}. It holds: {known}")
+    wanted = _default_first(chosen, names or store.names())
+    with ExitStack() as stack:
+        client = stack.enter_context(PrivateClient(chosen, wanted))
+        while len(settled := [m for m in client.models() if m.state != "loading"]) < len(wanted):
+            time.sleep(_POLL_SECONDS)
+        for model in settled:
+            if model.state == "failed" and model.name in names:
+                raise ModelError(f"The model {model.name} failed to load: {model.detail}")
+        stack.pop_all()
+    return client
+
+
+def private_settings(**given: Any) -> Settings:
+    return Settings(**_PRIVATE | _ANY_LOCAL_PORT | given)
+
+
+@contextmanager
+def private_service(settings: Settings, models: Sequence[str]) -> Iterator[str]:
+    """Gives the URL once the first of `models`, which becomes the default, is ready."""
+    chosen = devices.resolve(settings.device)
+    settings.default_model = models[0]
+    listeners = startup.listen(settings.host, settings.port, settings.workers or 1)
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    with supervised(settings, chosen, listeners, list(models)):
+        yield f"http://{host}:{listeners[0].getsockname()[1]}"
+
+
+def _default_first(settings: Settings, names: Sequence[str]) -> list[str]:
+    store = Store(settings.models)
+    classifiers = [name for name in names if store.task_of(name) == "classify"]
+    default = classifiers[0] if classifiers else names[0]
+    if classifiers and (usual := startup.prepare_models(settings)) in names:
+        default = usual
+    return list(dict.fromkeys([default, *names]))

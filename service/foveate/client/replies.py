@@ -1,0 +1,55 @@
+"""What the service answers. Fields that a later service adds are ignored."""
+
+import io
+
+from PIL import Image
+from pydantic import BaseModel, Field
+
+ONLY_VERSION = "1"
+"""What each model counts as in a service that is too old to know versions."""
+
+
+class Reply(BaseModel):
+    """Names the model that answered."""
+
+    model: str
+    version: str = ONLY_VERSION
+
+
+class Prediction(BaseModel):
+    index: int
+    label: str
+    score: float
+
+
+class Classification(Reply):
+    predictions: list[Prediction]
+    """The best first."""
+
+
+class Embedding(Reply):
+    embedding: list[float]
+
+
+class StyledPicture(Reply):
+    data: bytes = Field(repr=False)
+    """A whole JPEG, PNG or WebP file."""
+
+    def image(self) -> Image.Image:
+        return Image.open(io.BytesIO(self.data))
+
+
+class Model(BaseModel, extra="allow"):
+    """An entry of `/models`, with all the fields that it has there."""
+
+    name: str
+    task: str | None
+    default: bool
+    state: str
+    detail: str | None
+    version: str = ONLY_VERSION
+    versions: list[str] = [ONLY_VERSION]
+
+
+class ModelList(BaseModel):
+    models: list[Model]

@@ -1,0 +1,83 @@
+"""Replies that today's service does not give: an older one's, a newer one's and a proxy's."""
+
+import json
+import threading
+import time
+from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+import foveate
+from foveate import errors
+from foveate.client import Unreachable
+
+SCORES = [{"index": 1, "label": "a", "score": 0.7}, {"index": 0, "label": "b", "score": 0.3}]
+UNVERSIONED = (200, {}, json.dumps({"model": "m", "predictions": SCORES}))
+
+
+def problem(status, code, retry_after="0"):
+    headers = {"Content-Type": "application/problem+json", "Retry-After": retry_after}
+    return status, headers, json.dumps({"code": code, "detail": "Why."})
+
+
+class Scripted(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.times.append(time.time())
+        status, headers, body = self.server.replies.pop(0)
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+
+@pytest.fixture
+def scripted():
+    with HTTPServer(("127.0.0.1", 0), Scripted) as server:
+        server.times = []
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        with foveate.Client(f"127.0.0.1:{server.server_port}", timeout=60) as server.client:
+            yield server
+        server.shutdown()
+
+
+def test_a_service_with_no_versions_can_ignore_no_option(scripted):
+    scripted.replies = [UNVERSIONED] * 3
+    assert scripted.client.classify(b"x").version == "1"
+    assert len(scripted.client.classify(b"x", version=1, threshold=0.5).predictions) == 1
+    with pytest.raises(errors.UnknownModel, match="only version 1"):
+        scripted.client.classify(b"x", version=2)
+
+
+def test_retry_after_is_obeyed_as_a_date_and_as_seconds(scripted):
+    date = int(time.time()) + 3
+    busy = [(429, {"Retry-After": formatdate(date, usegmt=True)}, ""), problem(503, "x", "2")]
+    scripted.replies = [*busy, UNVERSIONED]
+    assert scripted.client.classify(b"x").model == "m"
+    _, second, third = scripted.times
+    assert second > date - 0.01 and third - second > 1.99
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind", "code"),
+    [
+        (problem(503, "overloaded", "3600"), errors.Overloaded, "overloaded"),
+        (problem(503, "model_failed"), errors.ModelFailed, "model_failed"),
+        (problem(409, "from_the_future"), errors.RequestError, "from_the_future"),
+        ((502, {}, "<h1>Bad Gateway</h1>"), errors.RequestError, "http_error"),
+    ],
+)
+def test_what_waiting_would_not_cure_is_raised_at_once(scripted, reply, kind, code):
+    scripted.replies = [reply]
+    with pytest.raises(kind) as caught:
+        scripted.client.classify(b"x")
+    assert (type(caught.value), caught.value.status, caught.value.code) == (kind, reply[0], code)
+
+
+@pytest.mark.parametrize("task", ["classify", "embed", "stylize"])
+def test_a_login_page_is_no_answer(scripted, task):
+    scripted.replies = [(200, {"Content-Type": "text/html"}, "<h1>Sign in</h1>")]
+    with pytest.raises(Unreachable, match="does not answer as foveate"):
+        getattr(scripted.client, task)(b"x")
