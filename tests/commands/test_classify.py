@@ -88,3 +88,38 @@ def test_what_would_fail_every_file_is_said_once(server, models_folder, album):
             result = foveate("classify", ".", *flags)
             assert (result.returncode, result.stderr.count("\n")) == (2, 1)
             assert words in result.stderr
+
+
+def test_a_piped_job_answers_at_once_and_goes_on_after_a_kill(server, album, tmp_path):
+    command = [*FOVEATE, "classify", "-", "--url", server.url, "--output", "out.jsonl"]
+    names = ["cut.jpg", "=1+1.jpg", "trip/b.PNG"]
+    listing = "\ufeff" + "".join(f"{name}\r\n\r\n" for name in names)  # as Windows saves it
+    output = tmp_path / "out.jsonl"
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as job:
+        job.stdin.write(listing.encode())
+        job.stdin.flush()
+        wait_for(lambda: output.exists() and output.read_text().count("\n") == 3)
+        job.kill()
+    output.write_text(output.read_text()[:-20])
+    (tmp_path / "=1+1.jpg").unlink()  # it would fail if it were sent again
+
+    def again(*flags):
+        return subprocess.run([*command, *flags], input=listing, capture_output=True, text=True)
+
+    assert "Add --resume" in again().stderr
+    assert again("--resume").stderr == "foveate: 1 of 3 files failed\n"
+    assert [json.loads(line)["file"] for line in output.read_text().splitlines()] == names
+
+
+def test_a_failure_ends_the_command_while_its_pipe_is_open(server, album):
+    command = [*FOVEATE, "classify", "-", "--url", server.url, "--model-version", "7"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as job:
+        job.stdin.write(b"=1+1.jpg\n")
+        job.stdin.flush()
+        assert job.wait(60) == 2
+
+
+def test_a_file_with_no_label_above_the_threshold_is_still_listed(server, album):
+    flags = ["classify", "trip/b.PNG", "--url", server.url, "--threshold", 0.99]
+    assert foveate(*flags).stdout == "trip/b.PNG       -  No label reaches the threshold.\n"
+    assert foveate(*flags, "--format", "csv").stdout.endswith('"trip/b.PNG","","","","",""\n')

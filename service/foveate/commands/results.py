@@ -1,8 +1,9 @@
-"""The ways that `foveate classify` prints. File names and labels stay text in each."""
+"""The ways that results are written. File names and labels stay text in each."""
 
 import csv
 import io
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,53 +15,83 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 class FileResult(NamedTuple):
     file: Path
-    predictions: list[dict[str, Any]]
-    error: str = ""
+    fields: dict[str, Any]
+    """What the service answered, or only `error`."""
 
 
 class Table:
-    def __init__(self, files: list[Path]) -> None:
-        self._width = min(max(len(str(file)) for file in files), _MAX_NAME_COLUMN)
+    """For reading. The names' column fits `files`, and widens when a longer name comes."""
+
+    header = ""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._longest = max(len(str(file)) for file in files)
 
     def lines(self, result: FileResult) -> str:
-        name = printable(str(result.file)).ljust(self._width)
-        cells = [f"{each['score']:6.1%}  {each['label']}" for each in result.predictions]
+        self._longest = max(self._longest, len(str(result.file)))
+        name = printable(str(result.file)).ljust(min(self._longest, _MAX_NAME_COLUMN))
+        if "error" in result.fields:
+            cells = [f"failed  {result.fields['error']}"]
+        else:
+            cells = [f"{p['score']:6.1%}  {p['label']}" for p in result.fields["predictions"]]
         return "".join(
             f"{' ' * len(name) if row else name}  {printable(cell)}\n"
-            for row, cell in enumerate(cells or [f"failed  {result.error}"])
+            for row, cell in enumerate(cells or ["     -  No label reaches the threshold."])
         )
 
 
 class JsonLines:
-    def __init__(self, files: list[Path]) -> None:
-        pass
+    """A line for each file. `answer` is a key that the line has, unless the file failed."""
+
+    header = ""
+    start = '{"file": '
+    one_line_each = True
+
+    def __init__(self, answer: str) -> None:
+        self._answer = answer
+
+    def name(self, file: Path) -> str:
+        return str(file)
 
     def lines(self, result: FileResult) -> str:
-        outcome = {"error": result.error} if result.error else {"predictions": result.predictions}
-        return json.dumps({"file": str(result.file), **outcome}) + "\n"
+        return json.dumps({"file": str(result.file), **result.fields}) + "\n"
+
+    def read(self, line: str) -> dict[str, Any] | None:
+        fields: dict[str, Any] = json.loads(line)
+        if "file" not in fields or not {self._answer, "error"} & fields.keys():
+            raise ValueError(line)
+        return fields
 
 
 class Csv:
-    def __init__(self, files: list[Path]) -> None:
-        self._header = "file,rank,index,label,score,error\r\n"
+    """A row for each prediction, or one row for a file that has none."""
+
+    header = start = "file,rank,index,label,score,error\r\n"
+    one_line_each = False
+
+    def name(self, file: Path) -> str:
+        return _inert(str(file))
 
     def lines(self, result: FileResult) -> str:
-        text, name = io.StringIO(), _inert(str(result.file))
+        text, name = io.StringIO(), self.name(result.file)
         rows: list[tuple[object, ...]] = [
             (name, rank, each["index"], _inert(each["label"]), each["score"], "")
-            for rank, each in enumerate(result.predictions, 1)
+            for rank, each in enumerate(result.fields.get("predictions", []), 1)
         ]
         # Quoted, since some spreadsheets also split at a semicolon.
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows(rows or [(name, "", "", "", "", _inert(result.error))])
-        header, self._header = self._header, ""
-        return header + text.getvalue()
+        writer.writerows(rows or [(name, "", "", "", "", _inert(result.fields.get("error", "")))])
+        return text.getvalue()
+
+    def read(self, line: str) -> dict[str, Any] | None:
+        """None for a line that does not begin a file's rows."""
+        name, rank, _, _, _, error = next(csv.reader([line]))
+        if rank not in ("", "1"):
+            return None
+        return {"file": name, "error": error} if error else {"file": name}
 
 
 def _inert(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     cell = printable(cell)
     return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
-
-
-FORMATS: dict[str, type[Table | JsonLines | Csv]] = {"table": Table, "jsonl": JsonLines, "csv": Csv}

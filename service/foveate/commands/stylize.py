@@ -1,15 +1,15 @@
 """Paint a picture in a style."""
 
 import argparse
-import asyncio
 import sys
 from pathlib import Path
 
+from foveate.client.asynchronous import Format
 from foveate.commands import client
 from foveate.errors import SetupError
 from foveate.logs import printable
 
-_FORMATS = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
+_FORMATS: dict[str, Format] = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,22 +25,18 @@ def run(arguments: argparse.Namespace) -> int:
         raise SetupError(f"{target} must end in one of {', '.join(_FORMATS)}")
     if source.exists() and target.exists() and source.samefile(target):
         raise SetupError(f"{target} is the input: it would be lost")
-    try:
-        with client.service_url(arguments, "stylize") as url:
-            picture = asyncio.run(_stylize(url, arguments))
-    except client.Refused as error:
-        print(printable(f"foveate: {source}: {error}"), file=sys.stderr)
+    with client.connect(arguments, "stylize") as service:
+        (outcome,) = service.stylize_many(
+            [source],
+            format=_FORMATS[target.suffix.lower()],
+            max_side=arguments.max_side,
+            **client.model_choice(arguments),
+        )
+    if outcome.error:
+        print(printable(f"foveate: {source}: {client.describe(outcome.error)}"), file=sys.stderr)
         return 1
     try:
-        target.write_bytes(picture)
+        target.write_bytes(outcome.result().data)
     except OSError as error:
         raise SetupError(f"Can't write {target}: {error.strerror}") from None
     return 0
-
-
-async def _stylize(url: str, arguments: argparse.Namespace) -> bytes:
-    query = {"model": arguments.model, "format": _FORMATS[arguments.output.suffix.lower()]}
-    if arguments.max_side:
-        query["max_side"] = arguments.max_side
-    async with client.connect(url, arguments.api_key) as service:
-        return await service.post("/stylize", arguments.input, query)

@@ -1,0 +1,104 @@
+"""The right class of each picture: from a subfolder for each class, or from a CSV file."""
+
+import csv
+import io
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from foveate.commands import walk
+from foveate.errors import SetupError
+
+_DELIMITERS = "\t;,"  # the first wins a tie, since labels often hold a comma
+_SAMPLE_ROWS = 100
+_CLASS_COLUMNS = ("class name", "label name", "label", "class", "category", "truth", "target")
+
+Row = tuple[int, list[str]]
+
+
+def read_truth(path: Path) -> dict[Path, str]:
+    """A picture that has no class has an empty name."""
+    try:
+        truth = _from_folders(path) if path.is_dir() else _from_csv(path)
+    except OSError as error:
+        raise SetupError(f"Can't read {path}: {error.strerror}") from None
+    if not any(truth.values()):
+        raise SetupError(
+            f"{path} gives no picture a class. Give a folder with a subfolder for each class, "
+            "or a CSV file with rows such as `photos/1.jpg,dog`."
+        )
+    return truth
+
+
+def _from_folders(root: Path) -> dict[Path, str]:
+    truth = {}
+    for entry in sorted(root.glob("[!.]*")):
+        if entry.is_dir():
+            truth |= dict.fromkeys(walk.pictures_under(entry), entry.name)
+        elif walk.named_like_a_picture(entry.name):
+            truth[entry] = ""
+    return truth
+
+
+def _from_csv(path: Path) -> dict[Path, str]:
+    def file_column_of(cells: list[str]) -> int | None:
+        for at, cell in enumerate(cells if len(cells) > 1 else []):
+            if walk.named_like_a_picture(cell) or os.path.isfile(path.parent / cell):  # noqa: PTH113
+                return at
+        return None
+
+    def pictures_set_apart(delimiter: str) -> int:
+        sample = islice(_rows(text, delimiter), _SAMPLE_ROWS)
+        return sum(file_column_of(cells) is not None for _, cells in sample)
+
+    try:
+        text = path.read_text("utf-8-sig")
+        rows = list(_rows(text, max(_DELIMITERS, key=pictures_set_apart)))
+    except (UnicodeDecodeError, csv.Error):
+        raise SetupError(f"{path} is not CSV in UTF-8. Save it as CSV UTF-8.") from None
+    header: list[str] = []
+    for first, (_, cells) in enumerate(rows):
+        if (file_column := file_column_of(cells)) is not None:
+            return _from_rows(path, header, rows[first:], file_column)
+        header = cells  # a title may stand above it
+    return {}
+
+
+def _from_rows(path: Path, header: list[str], rows: list[Row], file_column: int) -> dict[Path, str]:
+    class_column = _class_column(path, header, rows, file_column)
+    truth: dict[Path, str] = {}
+    for line, cells in rows:
+        if cells == header:  # as where files were joined
+            continue
+        if header and any(cells[len(header) :]) and len(header) > class_column:
+            raise SetupError(f"{path}: line {line} has more cells than the header. Quote its text.")
+        name, label = (cells[at] if at < len(cells) else "" for at in (file_column, class_column))
+        if not name:
+            raise SetupError(f"{path}: line {line} names no picture.")
+        if truth.setdefault(path.parent / name.replace("\\", "/"), label) != label:
+            raise SetupError(
+                f"{path}: line {line} gives {name} a second class, {label!r}. A picture has one."
+            )
+    return truth
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    """Those that are not empty, each with its line's number."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        if any(cells := [cell.strip() for cell in row]):
+            yield reader.line_num, cells
+
+
+def _class_column(path: Path, header: list[str], rows: list[Row], file_column: int) -> int:
+    titles = [title.casefold().replace("_", " ") for title in header]
+    for title in _CLASS_COLUMNS:
+        if title in titles:
+            return titles.index(title)
+    others = {at for _, cells in rows for at, cell in enumerate(cells) if cell} - {file_column}
+    if len(others) != 1:
+        raise SetupError(
+            f"{path}: can't tell which column holds the class. Head it `label` in the first row."
+        )
+    return others.pop()

@@ -1,0 +1,92 @@
+"""Embeddings as a .npy file, with an index beside it that says which row is which file."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from foveate.commands.output import FileOutput, not_resumable, opened, size_of
+from foveate.commands.results import FileResult, JsonLines
+from foveate.errors import SetupError
+
+_FLOAT = np.dtype("<f4")
+
+
+@contextmanager
+def vector_output(path: Path, resume: bool) -> Iterator["VectorOutput"]:
+    index_path = path.with_suffix(".files.jsonl")
+    with opened(path, resume) as array:
+        if size_of(array) and not index_path.exists():
+            raise SetupError(f"Can't resume {path}: its index, {index_path}, is missing.")
+        # An index whose array was removed describes nothing, and is started afresh.
+        with opened(index_path, resume=True) as index:
+            yield VectorOutput(array, index)
+
+
+class VectorOutput(FileOutput):
+    """Row N belongs to line N of the index. A file that failed has a row of NaN.
+
+    A row is written before the header counts it, so the array can be loaded at any moment.
+    """
+
+    def __init__(self, array: BinaryIO, index: BinaryIO) -> None:
+        self._array = array
+        rows, self._width = _whole_rows(array) if size_of(array) else (0, 0)
+        super().__init__(JsonLines("row"), index, keep=rows)
+        if not self.last_answer:
+            self._width = 0  # only an answer tells it
+        if size_of(array):
+            self._write_header(self.count)
+            array.truncate(self._start_of(self.count))
+
+    def write(self, result: FileResult) -> None:
+        fields = dict(result.fields)
+        row = np.array(fields.pop("embedding", [np.nan] * self._width), _FLOAT)
+        if len(row) and not self._width:
+            self._width = len(row)
+            self._write_rows(0, np.full((self.count, self._width), np.nan, _FLOAT))
+        if len(row) != self._width:
+            raise SetupError(f"The model gives {len(row)} values, and the rows have {self._width}.")
+        self._write_rows(self.count, row)
+        self._write_header(self.count + 1)
+        super().write(FileResult(result.file, {"row": self.count, **fields}))
+
+    def _start_of(self, row: int) -> int:
+        return _HEADER_BYTES + row * self._width * _FLOAT.itemsize
+
+    def _write_rows(self, first: int, rows: np.ndarray) -> None:
+        self._array.seek(self._start_of(first))
+        self._array.write(rows.tobytes())
+
+    def _write_header(self, rows: int) -> None:
+        self._array.seek(0)
+        self._array.write(_header(rows, self._width))
+        self._array.flush()
+
+
+def _header(rows: int, width: int) -> bytes:
+    header = io.BytesIO()
+    fields = {"descr": _FLOAT.str, "fortran_order": False, "shape": (rows, width)}
+    npy.write_array_header_1_0(header, fields)
+    return header.getvalue()
+
+
+_HEADER_BYTES = len(_header(0, 0))  # NumPy pads it, so that an array can grow in place
+
+
+def _whole_rows(array: BinaryIO) -> tuple[int, int]:
+    """How many rows the file holds whole, and their width."""
+    try:
+        npy.read_magic(array)
+        (rows, width), fortran_order, kind = npy.read_array_header_1_0(array)
+    except ValueError:
+        raise not_resumable(array, "it") from None
+    if fortran_order or kind != _FLOAT or array.tell() != _HEADER_BYTES:
+        raise not_resumable(array, "it")
+    if width:
+        rows = min(rows, (size_of(array) - _HEADER_BYTES) // (width * _FLOAT.itemsize))
+    return rows, width

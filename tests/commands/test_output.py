@@ -1,0 +1,81 @@
+"""A job that was cut off at any byte goes on to the very file that it would have written."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from foveate.commands.output import FileOutput, opened
+from foveate.commands.results import Csv, FileResult, JsonLines
+from foveate.commands.vectors import vector_output
+from foveate.errors import SetupError
+
+NAMES = ["bad.jpg", '=a,"b"\n.jpg', "caf\udce9é.jpg", "twice.jpg", "worse.jpg", "twice.jpg"]
+PREDICTIONS = [{"index": index, "label": "a,\nb", "score": 0.5} for index in range(2)]
+
+
+def finish(output, answer):
+    for number, file in enumerate(map(Path, NAMES)):
+        if not output.holds(file):
+            output.write(FileResult(file, {"error": "No."} if number in (0, 4) else answer(number)))
+    assert (output.count, output.failures) == (6, 2)
+
+
+def classify(path, format):
+    with opened(path, resume=True) as file:
+        finish(FileOutput(format, file), lambda number: {"predictions": PREDICTIONS[: number % 3]})
+    return path.read_bytes()
+
+
+def embed(path):
+    with vector_output(path, resume=True) as output:
+        finish(output, lambda number: {"model": "m", "version": "1", "embedding": [number, 1]})
+
+
+@pytest.mark.parametrize("format", [JsonLines("predictions"), Csv()])
+def test_text_cut_at_any_byte(tmp_path, format):
+    whole = classify(path := tmp_path / "out", format)
+    for end in range(len(whole) + 1):
+        path.write_bytes(whole[:end])
+        assert classify(path, format) == whole
+
+
+def test_an_array_or_its_index_cut_at_any_byte(tmp_path):
+    embed(array := tmp_path / "v.npy")
+    index = tmp_path / "v.files.jsonl"
+    nan = [np.nan] * 2
+    np.testing.assert_equal(np.load(array), [nan, [1, 1], [2, 1], [3, 1], nan, [5, 1]])
+    lines = map(json.loads, index.read_text().splitlines())
+    assert [(line["row"], line["file"]) for line in lines] == list(enumerate(NAMES))
+
+    whole = {path: path.read_bytes() for path in (array, index)}
+    cuts = [(index, end) for end in range(len(whole[index]))]
+    cuts += [(array, 0), *((array, -short) for short in range(1, 6 * 2 * 4 + 1))]
+    for path, end in cuts:
+        path.write_bytes(whole[path][:end])
+        embed(array)
+        assert {path: path.read_bytes() for path in whole} == whole
+
+
+@pytest.mark.parametrize(
+    "held",
+    [b"\xff\xd8\xff", b"my notes", Csv.header.encode(), b'{"file": "a", "embedding": [1]}\n'],
+)
+def test_a_file_from_elsewhere_is_left_whole(tmp_path, held):
+    (path := tmp_path / "out").write_bytes(held)
+    with pytest.raises(SetupError, match="Can't resume"):
+        classify(path, JsonLines("predictions"))
+    assert path.read_bytes() == held
+
+
+def test_an_array_with_no_index_is_left_whole(tmp_path):
+    np.save(path := tmp_path / "v.npy", np.ones((3, 2), np.float32))
+    with pytest.raises(SetupError, match=r"v\.files\.jsonl, is missing"):
+        embed(path)
+    assert np.load(path).shape == (3, 2)
+
+
+def test_two_jobs_never_share_a_file(tmp_path):
+    with opened(tmp_path / "out", resume=True), pytest.raises(SetupError, match="Another job"):
+        classify(tmp_path / "out", Csv())
