@@ -30,6 +30,10 @@ class Settings(BaseSettings):
     """Address to listen on."""
     port: int = Field(8000, ge=0, le=65535)
     """Port to listen on; 0 picks a free one."""
+    grpc_port: int | None = Field(None, ge=0, le=65535)
+    """Port for the Open Inference Protocol over gRPC, which is off without one."""
+    root_path: str = Field("", pattern=r"^(/[\w.~-]+)*/?$")
+    """Prefix under which a proxy offers the service, such as /vision."""
     device: str = Field("auto", pattern=r"^(auto|cpu(:\d+(,\d+)*)?|cuda(:\d+(,\d+)*)?)$")
     """auto, cpu, cuda, or a list such as cuda:0,1 with one worker for each entry."""
     workers: PositiveInt | None = None
@@ -38,9 +42,13 @@ class Settings(BaseSettings):
     """Folder with one folder per model."""
     cache: Path = user_cache_path("foveate")
     """Folder for built engines."""
+    cache_mib: PositiveInt = 8192
+    """Size of the engine cache. Beyond it, the engines that were used longest ago are deleted."""
     default_model: str | None = None
     """Classifier for requests that name none; by default resnet50, else the first by name."""
 
+    runtime: Literal["auto", "tensorrt", "tensorrt-rtx"] = "auto"
+    """What runs models on a GPU. auto takes TensorRT, and TensorRT-RTX if that fails."""
     decoder: Literal["auto", "cpu"] = "auto"
     """auto uses the GPU's hardware JPEG decoder where there is one; cpu never does."""
     batch_sizes: Sizes = Field([1, 4, 16, 32], min_length=1)
@@ -67,7 +75,7 @@ class Settings(BaseSettings):
     gpu_megapixels: int = Field(340, ge=68)
     """Budget for decoded pixels on each GPU."""
     hang_timeout: PositiveFloat = 20
-    """Seconds without progress after which a worker is replaced."""
+    """Seconds without progress after which a worker or a front end is replaced."""
 
     api_keys: Words = Field([], repr=False)
     """Bearer tokens, separated by commas. With none, the service is open."""

@@ -8,6 +8,7 @@ from foveate.channel.state import SharedState
 from foveate.errors import SetupError
 from foveate.repository.store import Store
 from foveate.settings import DEFAULT_MODELS, Settings, cpu_quota
+from foveate.tasks import TASKS
 from foveate.tasks.classify import Classify
 from foveate.tasks.stylize import Stylize
 
@@ -44,22 +45,28 @@ def listen(host: str, port: int, count: int) -> list[socket.socket]:
 
 
 def prepare_models(settings: Settings) -> str:
-    """Pulls what a first start needs, and returns the default classifier's name."""
+    """Pulls what a first start needs, and returns the default model's name."""
     store = Store(settings.models)
-    if not store.names_for("classify") and DEFAULT_CLASSIFIER not in store.names():
+    if not _mains(store) and DEFAULT_CLASSIFIER not in store.names():
         _pull(store, DEFAULT_CLASSIFIER)
         if settings.models == DEFAULT_MODELS and not store.names_for("stylize"):
             try:
                 _pull(store, DEFAULT_STYLE)
             except SetupError as error:
                 log.warning("Starting without a style. %s", error)
-    names = store.names()
-    if settings.default_model is None:
-        return DEFAULT_CLASSIFIER if DEFAULT_CLASSIFIER in names else store.names_for("classify")[0]
-    if settings.default_model not in names or store.task_of(settings.default_model) == "stylize":
-        known = ", ".join(store.names_for("classify"))
-        raise SetupError(f"{settings.default_model!r} is not among the classifiers: {known}")
-    return settings.default_model
+    names, chosen = store.names(), settings.default_model
+    if chosen is None:
+        return DEFAULT_CLASSIFIER if DEFAULT_CLASSIFIER in names else _mains(store)[0]
+    if chosen not in names or (store.task_of(chosen) and chosen not in _mains(store)):
+        raise SetupError(f"{chosen!r} is not among the classifiers: {', '.join(_mains(store))}")
+    return chosen
+
+
+def _mains(store: Store) -> list[str]:
+    """The models that can be a service's default one, classifiers first."""
+    tasks = {name: store.task_of(name) for name in store.names()}
+    wanted = [task.name for task in TASKS.values() if not task.gives_picture]
+    return [name for each in wanted for name, task in tasks.items() if task == each]
 
 
 def want_all(settings: Settings, rendezvous: SharedState) -> None:

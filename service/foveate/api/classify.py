@@ -19,12 +19,13 @@ from foveate.tasks import Task
 from foveate.tasks.classify import best_classes
 
 router = APIRouter(tags=["pictures"])
+_USUAL_TOP_K = 5
 
 
 @router.post("/classify", response_model=schemas.Classification, openapi_extra=schemas.ONE_PICTURE)
 async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -> Response:
     """The best labels for one picture. Stage times are in the `Server-Timing` header."""
-    return await rows.answer_one(Exchange.of(request), "classify", query, _predictions(query))
+    return await rows.answer_one(Exchange.of(request), "classify", query, _predictions)
 
 
 @router.post(
@@ -34,16 +35,17 @@ async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -
 )
 async def classify_batch(request: Request, query: Annotated[ClassifyQuery, Query()]) -> Response:
     """The best labels for each file, in order. A bad file fails alone."""
-    return await rows.answer_many(Exchange.of(request), "classify", query, _predictions(query))
+    return await rows.answer_many(Exchange.of(request), "classify", query, _predictions)
 
 
-def _predictions(query: ClassifyQuery) -> rows.Members:
-    def members(model: ServedModel, scores: np.ndarray) -> str:
-        starts, best = _prediction_starts(model.task), best_classes(scores, query.top_k)
-        items = [f"{starts[index]}{scores.item(index):.6g}}}" for index in best]
-        return f'"predictions":[{",".join(items)}]'
-
-    return members
+def _predictions(model: ServedModel, scores: np.ndarray, query: ClassifyQuery) -> str:
+    count = query.top_k or _USUAL_TOP_K
+    if query.threshold is not None:
+        passing = int(np.count_nonzero(scores >= query.threshold))
+        count = min(passing, query.top_k or passing)
+    starts, best = _prediction_starts(model.task), best_classes(scores, count) if count else []
+    items = [f"{starts[index]}{scores.item(index):.6g}}}" for index in best]
+    return f'"predictions":[{",".join(items)}]'
 
 
 @functools.lru_cache(maxsize=64)

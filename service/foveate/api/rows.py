@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 from starlette.responses import Response
@@ -13,36 +14,44 @@ from foveate.api.schemas import ModelQuery
 from foveate.errors import RequestError
 from foveate.serving.registry import ServedModel
 
-Members = Callable[[ServedModel, np.ndarray], str]
+Query = TypeVar("Query", bound=ModelQuery)
+Members = Callable[[ServedModel, np.ndarray, Query], str]
 """Words one row as members of a JSON object."""
 
 
 async def answer_one(
-    exchange: Exchange, task: str, query: ModelQuery, members: Members
+    exchange: Exchange, task: str, query: Query, members: Members[Query]
 ) -> Response:
-    exchange.pick(query.model, task)
+    exchange.pick(query.model, task, query.version)
     with exchange.admit() as call:
         data = await uploads.read_picture(exchange)
-        model = exchange.pick(query.model, task)  # a burst passes the first check all at once
+        model = exchange.pick(
+            query.model, task, query.version
+        )  # a burst passes the first check all at once
         answer = await exchange.service.pipeline.run(call, model, data)
-    return _reply(model, members(model, answer.output), {"server-timing": server_timing(answer)})
+    return _reply(
+        model, members(model, answer.output, query), {"server-timing": server_timing(answer)}
+    )
 
 
 async def answer_many(
-    exchange: Exchange, task: str, query: ModelQuery, members: Members
+    exchange: Exchange, task: str, query: Query, members: Members[Query]
 ) -> Response:
-    exchange.pick(query.model, task)
+    exchange.pick(query.model, task, query.version)
     with exchange.admit() as call:
         files = await uploads.read_files(exchange)
-        model = exchange.pick(query.model, task)
+        model = exchange.pick(query.model, task, query.version)
         replies = await exchange.service.pipeline.run_many(
-            call, model, [file.data for file in files], lambda done: members(model, done.output)
+            call,
+            model,
+            [file.data for file in files],
+            lambda done: members(model, done.output, query),
         )
     return _reply(model, f'"results":[{",".join(map(_file_result, files, replies))}]')
 
 
 def _reply(model: ServedModel, members: str, headers: dict[str, str] | None = None) -> Response:
-    body = f'{{"model":{json.dumps(model.name)},{members}}}'
+    body = f'{{"model":{json.dumps(model.name)},"version":"{model.version}",{members}}}'
     return Response(body, headers=headers, media_type="application/json")
 
 

@@ -11,10 +11,16 @@ from foveate.repository.manifest import Input, Task
 
 class ModelQuery(BaseModel):
     model: str = Field("", description="Left out, the default model for the route.")
+    version: str = Field("", description="Left out, the model's default version.")
 
 
 class ClassifyQuery(ModelQuery):
-    top_k: int = Field(5, ge=1, description="More than the model has gives all its classes.")
+    top_k: int | None = Field(
+        None, ge=1, description="The most predictions. By default 5, or all with a `threshold`."
+    )
+    threshold: float | None = Field(
+        None, allow_inf_nan=False, description="Keeps the predictions that score at least this."
+    )
 
 
 class StylizeQuery(ModelQuery):
@@ -28,8 +34,12 @@ class Prediction(BaseModel):
     score: float
 
 
-class Classification(BaseModel):
+class _Answer(BaseModel):
     model: str
+    version: str
+
+
+class Classification(_Answer):
     predictions: list[Prediction]
 
 
@@ -43,9 +53,21 @@ class FileError(BaseModel):
     error: Problem
 
 
-class BatchClassification(BaseModel):
-    model: str
+class BatchClassification(_Answer):
     results: list[FilePredictions | FileError]
+
+
+class Embedding(_Answer):
+    embedding: list[float]
+
+
+class FileEmbedding(BaseModel):
+    filename: str
+    embedding: list[float]
+
+
+class BatchEmbedding(_Answer):
+    results: list[FileEmbedding | FileError]
 
 
 class ModelInfo(BaseModel):

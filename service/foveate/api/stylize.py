@@ -3,6 +3,7 @@
 import asyncio
 import time
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -30,16 +31,21 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
     limit = exchange.service.settings.max_side
     if query.max_side and query.max_side > limit:
         raise BadParameter(f"max_side: this service allows at most {limit}")
-    exchange.pick(query.model, "stylize")
+    exchange.pick(query.model, "stylize", query.version)
     rendering = Rendering(query.max_side or limit, as_jpeg=query.format == "jpeg")
     with exchange.admit() as call:
         data = await uploads.read_picture(exchange)
-        model = exchange.pick(query.model, "stylize")
+        model = exchange.pick(query.model, "stylize", query.version)
         answer = await exchange.service.pipeline.run(call, model, data, rendering)
         start = time.monotonic()
         picture = await asyncio.to_thread(_encode_like, data, answer, query.format)
     timing = f"{server_timing(answer)}, encode;dur={(time.monotonic() - start) * 1000:.3f}"
-    return Response(picture, headers={"server-timing": timing}, media_type=f"image/{query.format}")
+    headers = {
+        "server-timing": timing,
+        "x-model": quote(model.name),
+        "x-model-version": model.version,
+    }
+    return Response(picture, headers=headers, media_type=f"image/{query.format}")
 
 
 def _encode_like(upload: bytes, answer: Answer, format: OutputFormat) -> bytes:

@@ -4,7 +4,8 @@ from typing import Literal
 
 from foveate.tasks.base import Task as Task
 from foveate.tasks.classify import Classify
+from foveate.tasks.embed import Embed
 from foveate.tasks.stylize import Stylize
 
-TaskName = Literal["classify", "stylize"]
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classify, Stylize)}
+TaskName = Literal["classify", "embed", "stylize"]
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classify, Embed, Stylize)}
