@@ -1,0 +1,72 @@
+"""Times the JPEG decoder on CUDA cores by itself, from files in host memory to pixels."""
+
+import argparse
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bench import jpeg_files
+from bench.jpeg_device import DeviceDecoder
+
+
+def batched(jpegs, size):
+    return [jpegs[first : first + size] for first in range(0, len(jpegs) - size + 1, size)]
+
+
+def workloads(data):
+    photos = jpeg_files.photos(data)
+    cameras = [jpeg_files.camera_file(photos, seed) for seed in range(4)]
+    return {
+        "photos, 32 at once": batched(photos, 32),
+        "a lone photo": batched(photos, 1),
+        "camera files, 4 at once": [cameras],
+        "a lone camera file": batched(cameras, 1),
+        "the same with restart markers": [[jpeg_files.camera_file(photos, 0, restart_mcus=250)]],
+        "a lone 12 MP product shot": [[jpeg_files.encode(jpeg_files.product_shot(4000, 3000))]],
+    }
+
+
+def _decode_for(seconds, device, placed):
+    """Each batch's seconds. Every batch is decoded equally often."""
+    times, deadline = [], time.perf_counter() + seconds
+    while not times or time.perf_counter() < deadline:
+        for pictures, targets, _ in placed:
+            start = time.perf_counter()
+            if device.decoder.decode(pictures, targets, device.stream):
+                raise RuntimeError("The decoder declined a picture")
+            times.append(time.perf_counter() - start)
+    return times
+
+
+def measure(batches, threads, seconds):
+    devices = [DeviceDecoder() for _ in range(threads)]
+    for device in devices:
+        for batch in batches:
+            device.place(batch)  # so that the targets don't move afterwards
+    work = [(device, [device.place(batch) for batch in batches]) for device in devices]
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda each: _decode_for(0, *each), work))
+        start, cpu_start = time.perf_counter(), time.process_time()
+        times = [t for run in pool.map(lambda each: _decode_for(seconds, *each), work) for t in run]
+        elapsed, cpu = time.perf_counter() - start, time.process_time() - cpu_start
+    pictures = len(times) * len(batches[0])
+    return (
+        f"{pictures / elapsed:7,.0f}/s, median batch {statistics.median(times) * 1e3:6.2f} ms, "
+        f"host CPU {cpu / pictures * 1e6:6.1f} us a picture"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m bench.jpeg_rate", description=__doc__)
+    parser.add_argument("--data", type=Path, default=jpeg_files.DATA, help="holds photos/")
+    parser.add_argument("--seconds", type=float, default=2, help="of one run")
+    arguments = parser.parse_args()
+    for name, batches in workloads(arguments.data).items():
+        for threads in (1, 4) if len(batches[0]) > 1 else (1,):
+            result = measure(batches, threads, arguments.seconds)
+            print(f"{name:30} threads: {threads} {result}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

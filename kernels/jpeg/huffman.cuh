@@ -1,0 +1,75 @@
+// Huffman tables, and the reader of a scan's bits.
+//
+// A block is 64 coefficients. Each symbol is a Huffman code followed by the bits of one value.
+// The first gives the block's mean (DC) as a difference from the component's last block. The
+// others (AC) also skip a run of zeros, or end the block.
+
+constexpr int LOOKUP_BITS = 10;
+constexpr int MAX_VALUE_BITS = 11;  // enough for any picture of 8-bit samples
+
+// What one symbol does. All zeros stands for none.
+struct Symbol {
+  unsigned short packed;
+
+  __device__ static Symbol of(int bits, int value_bits, int advance) {
+    return {(unsigned short)(bits | value_bits << 5 | advance << 9)};
+  }
+  __device__ int bits() const { return packed & 31; }  // of the code and the value together
+  __device__ int value_bits() const { return packed >> 5 & 15; }
+  __device__ int advance() const { return packed >> 9; }  // in coefficients
+  __device__ bool valid() const { return value_bits() <= MAX_VALUE_BITS; }
+
+  // `window` is the 32 bits that begin with this symbol.
+  __device__ int value(unsigned window) const {
+    const int mask = (1 << value_bits()) - 1, raw = window >> (32 - bits()) & mask;
+    return 2 * raw > mask ? raw : raw - mask;
+  }
+};
+
+// JPEG's codes count upwards, shortest first, so a code's length can be told from its size.
+struct alignas(16) Huffman {
+  Symbol lookup[1 << LOOKUP_BITS];  // by a window's first bits; none where the code is longer
+  Symbol symbols[256];              // in the order of their codes
+  int limit[17];                    // by length: 16 bits below this begin with no longer a code
+  int offset[17];                   // by length: from a code to its place in `symbols`
+
+  template <int shortest>
+  __device__ Symbol search(unsigned window) const {
+    const int top = window >> 16;
+    if (top >= limit[16]) return Symbol::of(16, 15, 64);  // no such code: not `valid`
+    int length = shortest;
+    for (int shorter = shortest; shorter < 16; ++shorter) length += top >= limit[shorter];
+    return symbols[(top >> (16 - length)) + offset[length]];
+  }
+
+  __device__ Symbol decode(unsigned window) const {
+    const Symbol symbol = lookup[window >> (32 - LOOKUP_BITS)];
+    return symbol.packed ? symbol : search<LOOKUP_BITS + 1>(window);
+  }
+};
+
+// Table c is component c's for AC, and table 3 + c its table for DC.
+struct Tables {
+  Huffman huffman[6];
+  // Like `lookup`, but for a symbol and the next as one step. It serves those who need no values.
+  Symbol pairs[6][1 << LOOKUP_BITS];
+};
+
+struct BitReader {
+  const unsigned* words;
+  int position;
+  unsigned first, second, third;  // the third is loaded early, to hide the wait for it
+
+  __device__ BitReader(const unsigned* words, int position) : words(words), position(position) {
+    const unsigned* at = words + (position >> 5);
+    first = __ldg(at), second = __ldg(at + 1), third = __ldg(at + 2);
+  }
+
+  __device__ unsigned window() const { return __funnelshift_l(second, first, position); }
+
+  __device__ void skip(int bits) {  // at most 32
+    const bool crosses = (position & 31) + bits >= 32;
+    position += bits;
+    if (crosses) first = second, second = third, third = __ldg(words + (position >> 5) + 2);
+  }
+};

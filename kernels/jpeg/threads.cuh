@@ -1,0 +1,44 @@
+// How the threads of a thread block work together.
+//
+// The stages use nothing else of CUDA's, and assume no number of threads. So they also run on a
+// CPU, with one thread to a thread block: tests/jpeg/host.h stands in for this file there.
+
+#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
+
+// Shares the values of `i` from 0 to `count` among the threads.
+#define FOR_EACH(i, count) for (int i = threadIdx.x; i < (count); i += blockDim.x)
+
+template <typename T>
+__device__ T from_lower_lane(T value, int distance) {
+  int words[sizeof(T) / 4];
+  memcpy(words, &value, sizeof(T));
+  for (int& word : words) word = __shfl_up_sync(~0u, word, distance);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
+template <typename T>
+__device__ T sum_through_lane(T value) {
+  for (int distance = 1; distance < 32; distance *= 2) {
+    const T lower = from_lower_lane(value, distance);
+    if (threadIdx.x % 32 >= distance) value = lower + value;
+  }
+  return value;
+}
+
+// Returns `total` plus the values of all lower threads, then adds every thread's to `total`.
+// All threads must call it. The order of a sum's terms is kept.
+template <typename T>
+__device__ T prefix_sum(T value, T& total) {
+  __shared__ T warps[32];
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, warp_count = blockDim.x / 32;
+  const T through = sum_through_lane(value), lower = from_lower_lane(through, 1);
+  if (lane == 31) warps[warp] = through;
+  __syncthreads();
+  if (warp == 0) warps[lane] = sum_through_lane(lane < warp_count ? warps[lane] : T{});
+  __syncthreads();
+  const T before = warp ? total + warps[warp - 1] : total;
+  total = total + warps[warp_count - 1];
+  __syncthreads();
+  return lane ? before + lower : before;
+}

@@ -1,0 +1,1 @@
+"""Our own JPEG decoder, on the CUDA cores. docs/jpeg-decoder.md says how it works."""

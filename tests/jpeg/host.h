@@ -1,0 +1,39 @@
+// Stands in for CUDA and for kernels/jpeg/threads.cuh, with one thread to a thread block.
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#define __device__
+#define __forceinline__ inline
+#define __shared__ static
+#define KERNEL(threads) extern "C" void
+#define FOR_EACH(i, count) for (int i = 0; i < (count); ++i)
+
+using std::max;
+using std::min;
+
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+struct Index {
+  unsigned x;
+};
+constexpr Index threadIdx{0}, blockDim{1};
+inline Index blockIdx;
+
+inline void __syncthreads() {}
+inline bool __syncthreads_or(bool mine) { return mine; }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+inline unsigned __ldg(const unsigned* word) { return *word; }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
+  return ((unsigned long long)high << 32 | low) << (shift & 31) >> 32;
+}
+
+template <typename T>
+T prefix_sum(T value, T& total) {
+  const T before = total;
+  total = total + value;
+  return before;
+}

@@ -1,0 +1,53 @@
+"""The decoder's real kernels and memory layout, compiled for the CPU with sanitizers."""
+
+import io
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from bench.jpeg_files import records
+from foveate.backends.cuda.decoders.cores import layout, program
+
+HERE = Path(__file__).parent
+_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-rdynamic"]
+STATUSES = ("decoded", "unsupported", "bad markers", "unsettled", "damaged", "out of range")
+
+
+class HostDecoder:
+    def __init__(self, folder):
+        self._program = folder / "decoder"
+        parts = [(HERE / "host.h").read_text(), program.source(program.STAGES)]
+        source = "\n".join([*parts, '#line 1 "host.cpp"', (HERE / "host.cpp").read_text()])
+        command = ["g++", *program.OPTIONS, *_FLAGS, "-xc++", "-", "-o", self._program, "-ldl"]
+        subprocess.run(command, input=source.encode(), check=True)
+
+    def __call__(self, jpegs):
+        """For each file its BGR pixels, or the reason why it was declined."""
+        parts = list(layout.slices(records(jpegs), np.zeros(len(jpegs), np.int64)))
+        finished = subprocess.run(
+            self._program,
+            input=b"".join(map(_request, parts)),
+            stdout=subprocess.PIPE,
+            env={"ASAN_OPTIONS": "detect_leaks=0"},
+            check=True,
+        )
+        reply, results = io.BytesIO(finished.stdout), []
+        for part in parts:
+            for status in np.frombuffer(reply.read(4 * part.counts["pictures"]), np.int32):
+                _, width, height = jpegs[len(results)]
+                if status:
+                    results.append(STATUSES[status])
+                else:
+                    pixels = np.frombuffer(reply.read(3 * width * height), np.uint8)
+                    results.append(pixels.reshape(height, width, 3))
+        return results
+
+
+def _request(part):
+    packed = np.full(part.upload_size, 0xFF, np.uint8)
+    part.pack(packed.ctypes.data)
+    sizes = " ".join(map(str, [part.counts["pictures"], *part.sizes]))
+    jobs, files = packed[: part.sizes[0]], packed[part.offsets["files"] :][: part.sizes[1]]
+    launches = " ".join(f"{name} {part.counts[of]}" for name, (of, _) in program.KERNELS.items())
+    return b"".join([f"{sizes}\n".encode(), jobs, files, f"{launches} end\n".encode()])
