@@ -11,7 +11,12 @@ STANDARD_INPUT = "-"
 _MAX_LINE = 8192  # twice the longest path that Linux opens
 _SUFFIXES = {
     f".{suffix}"
-    for kind in ("jpg jpeg jpe jfif mpo", "png apng webp avif gif bmp", "heic heif hif tif tiff")
+    for kind in (
+        "jpg jpeg jpe jfif mpo",
+        "png apng webp avif gif bmp",
+        "heic heif hif tif tiff",
+        "pbm pgm ppm pnm",
+    )
     for suffix in kind.split()
 }
 
