@@ -41,6 +41,10 @@ class Metrics:
             "foveate_images_inferred", "Pictures run.", "model", "runtime"
         )
         self.worker_restarts = counter("foveate_worker_restarts", "Workers replaced.")()
+        self.front_end_restarts = counter("foveate_front_end_restarts", "Front ends replaced.")()
+        self.log_lines_dropped = counter(
+            "foveate_log_lines_dropped", "Log lines lost because nothing read standard error."
+        )()
         self.queue_depth = gauge(
             "foveate_queue_depth", "Pictures uploaded and not yet answered.", merge=sum
         )()

@@ -84,6 +84,10 @@ class ModelInfo(BaseModel):
     decoder: str
     devices: list[str]
     fallbacks: dict[str, str] = Field(description="Each part that runs a slower way, and why.")
+    version: str | None = Field(None, description="The version for requests that name none.")
+    versions: list[str] = Field([], description="The versions that a request may name.")
+    activation: str | None = Field(None, description="How a classifier's scores are made.")
+    decoders: list[str] = Field([], description="The decoders that this model's pictures may use.")
 
 
 class ModelList(BaseModel):
