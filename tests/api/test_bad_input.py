@@ -64,7 +64,7 @@ def test_half_a_file_gets_no_label(server, format):
     assert problem(server.classify(data[: len(data) // 2]))[0] == 400
 
 
-@pytest.mark.parametrize("format", ["PPM", "ICO", "TGA", "PCX", "EPS", "JPEG2000", "DDS", "SGI"])
+@pytest.mark.parametrize("format", ["QOI", "ICO", "TGA", "PCX", "EPS", "JPEG2000", "DDS", "SGI"])
 def test_no_other_pillow_decoder_is_reachable(server, format):
     assert problem(server.classify(encoded(card(), format))) == (415, "unsupported_media")
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from foveate.errors import RequestError, TruncatedImage
 from foveate.images import formats
@@ -19,6 +20,21 @@ WITH_THUMBNAIL = with_segment(JPEG, 0xE1, b"Exif\0\0" + encoded(card((8, 8))))
 def test_size_and_orientation(size, orientation):
     stored = size[::-1] if orientation > 4 else size
     assert read_header(turned(card(size), orientation)) == (*stored, orientation, True)
+
+
+@given(st.sampled_from("<>"), st.sets(st.integers(1, 400), max_size=9), st.integers(0, 9))
+def test_orientation_among_other_tags(byte_order, others, orientation):
+    exif = Image.Exif()
+    exif.endian = byte_order
+    exif.update(
+        {tag * 2 + 40_001: "text" for tag in others} | {0x010F: "Maker", 0x0112: orientation}
+    )
+    data = encoded(card((8, 8)), exif=exif.tobytes())
+    assert read_frame(data).orientation == (orientation if 1 <= orientation <= 8 else 1)
+
+
+def test_a_file_with_no_end_marker_is_left_to_a_front_end():
+    assert read_frame(WITH_THUMBNAIL[:-2]) == (192, 128, 1, "")
 
 
 def test_orientation_in_xmp_alone():

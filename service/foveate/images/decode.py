@@ -1,26 +1,32 @@
 """Decodes any supported picture on the CPU, to what a viewer shows."""
 
-import io
 import math
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
-import numpy as np
-import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image
 
-from foveate.errors import CorruptImage, RequestError, TruncatedImage, one_line
-from foveate.images import jpeg
+from foveate.errors import CorruptImage
+from foveate.images import as_text, faults, limits, tones
 from foveate.images.geometry import Size, upright_size
-from foveate.images.records import MAX_PIXELS
+from foveate.images.readers.base import Reader, shrink_factor
+from foveate.images.readers.bmp import BmpReader
+from foveate.images.readers.heif import AvifReader, HeicReader
+from foveate.images.readers.jpeg import JpegReader
+from foveate.images.readers.netpbm import NetpbmReader
+from foveate.images.readers.png import PngReader
+from foveate.images.readers.webp import WebpReader
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-Image.MAX_IMAGE_PIXELS = None  # the service has its own limit
-warnings.filterwarnings("ignore", module=r"PIL\.")  # remarks on uploads' metadata
-
-_CUT_OFF = ("truncated", "end of file", "not enough data")
+_BAND_PIXELS = 1 << 21
+_READERS: dict[str, type[Reader]] = {
+    "AVIF": AvifReader,
+    "BMP": BmpReader,
+    "HEIF": HeicReader,
+    "JPEG": JpegReader,
+    "PNG": PngReader,
+    "PPM": NetpbmReader,
+    "WEBP": WebpReader,
+}
 
 
 class Decoded(NamedTuple):
@@ -35,104 +41,55 @@ class Decoded(NamedTuple):
 
 def read_size(data: bytes, format: str) -> Size:
     """From the header alone."""
-    with _opened(data, format) as image:
-        return image.size
+    return _open(data, format).size
 
 
 def read_rgb_profile(data: bytes, format: str) -> bytes | None:
-    with _opened(data, format) as image:
-        profile: bytes | None = image.info.get("icc_profile")
+    profile = _open(data, format).profile
     return profile if isinstance(profile, bytes) and profile[16:20] == b"RGB " else None
 
 
 def decode(data: bytes, format: str) -> Decoded:
     """The first frame as 8-bit BGR on white, shrunk to `MAX_PIXELS` if it has more."""
-    with _opened(data, format) as image:
-        if format == "JPEG":
-            size, orientation = image.size, jpeg.read_header(data).orientation
-            _load_jpeg(image)
-        else:
-            _load(image, data)
-            # Asked last: loading turns a TIFF upright, and finds EXIF at the end of a PNG.
-            size, orientation = image.size, _orientation(image)
-        image = _on_white(_to_8_bits(image))
-        if (factor := _shrink_factor(image.size)) > 1:
-            image = image.reduce(factor)
-        bgr = (image if image.mode == "RGB" else image.convert("RGB")).tobytes("raw", "BGR")
-    return Decoded(bgr, *image.size, orientation, upright_size(*size, orientation))
+    reader = _open(data, format)
+    with faults.explained(data, format, math.prod(reader.size)):
+        image, size, orientation = reader.load()
+        del reader  # its buffers can be as large as the picture
+        factor = shrink_factor(image.size)
+        bgr = b"".join(_to_bgr(band, factor) for band in _bands(image, factor))
+    width, height = (math.ceil(side / factor) for side in image.size)
+    return Decoded(bgr, width, height, orientation, upright_size(*size, orientation))
 
 
-@contextmanager
-def _opened(data: bytes, format: str) -> Iterator[Image.Image]:
-    try:
-        with Image.open(io.BytesIO(data), formats=[format]) as image:
-            yield image
-    except RequestError:
-        raise
-    except UnidentifiedImageError:
-        raise CorruptImage(f"The {format} file's header is damaged or cut off.") from None
-    except Exception as error:  # Pillow's plugins raise nearly every built-in type
-        if any(words in str(error).lower() for words in _CUT_OFF):
-            raise TruncatedImage(f"The {format} file is cut off.") from None
-        raise CorruptImage(f"The {format} file is damaged: {one_line(error)}") from None
+def _bands(image: Image.Image, factor: int) -> Iterator[Image.Image]:
+    """Some steps copy their input while they hold Python's lock, so each gets a part at a time."""
+    rows = factor * max(1, _BAND_PIXELS // (image.width * factor))
+    if rows >= image.height:
+        yield image
+        return
+    for top in range(0, image.height, rows):
+        yield image.crop((0, top, image.width, min(top + rows, image.height)))
 
 
-def _shrink_factor(size: Size) -> int:
-    factor = 1
-    while math.ceil(size[0] / factor) * math.ceil(size[1] / factor) > MAX_PIXELS:
-        factor += 1
-    return factor
+def _to_bgr(image: Image.Image, factor: int) -> bytes:
+    image = tones.on_white(tones.scale_deep_grey(image))
+    if factor > 1:
+        image = image.reduce(factor)
+    return (image if image.mode == "RGB" else image.convert("RGB")).tobytes("raw", "BGR")
 
 
-def _load_jpeg(image: Image.Image) -> None:
-    # libjpeg shrinks by 2, 4 or 8 as it decodes, so the full picture never exists.
-    if (factor := _shrink_factor(image.size)) > 1:
-        factor = 1 << (factor - 1).bit_length()
-        image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
-    image.load()
+def _open(data: bytes, format: str) -> Reader:
+    with faults.explained(data, format):
+        if as_text.became_text(data):
+            raise CorruptImage(as_text.MESSAGE)
+        reader = _reader_for(format)(data, format)
+    limits.check_sides(reader.size)
+    return reader
 
 
-def _load(image: Image.Image, data: bytes) -> None:
-    if image.format == "PNG" and "transparency" in image.info:
-        # Pillow scales a PNG's samples to 8 bits, but not the value that stands for transparent.
-        depth, key = data[24], image.info["transparency"]
-        if image.mode == "L" and key < 2**depth:
-            image.info["transparency"] = key * 255 // (2**depth - 1)
-        elif image.mode == "RGB" and depth == 16:
-            image.info["transparency"] = tuple(sample >> 8 for sample in key)
-    image.load()
+def _reader_for(format: str) -> type[Reader]:
+    if format == "TIFF":
+        from foveate.images.readers.tiff import TiffReader  # slow to import, and seldom needed
 
-
-def _orientation(image: Image.Image) -> int:
-    try:
-        return jpeg.valid_orientation(image.getexif().get(ExifTags.Base.Orientation))
-    except Exception:  # a viewer shows the picture whatever is wrong with its metadata
-        return 1
-
-
-def _to_8_bits(image: Image.Image) -> Image.Image:
-    """Scales deep grey, which `convert` would clip to white."""
-    if image.mode[0] not in "IF":
-        return image
-    samples = np.asarray(image)
-    tags = getattr(image, "tag_v2", {})
-    if image.mode == "F":
-        white = 1.0 if np.nanmax(samples) <= 1 else 255.0
-    else:
-        white = 4095.0 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else 65535.0
-    scaled = np.nan_to_num(samples * np.float32(255 / white), copy=False)
-    grey = scaled.clip(0, 255, out=scaled).round(out=scaled).astype(np.uint8)
-    if tags.get(ExifTags.Base.PhotometricInterpretation) == 0:  # zero is white
-        grey = 255 - grey
-    if "transparency" in image.info:
-        grey[samples == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
-
-
-def _on_white(image: Image.Image) -> Image.Image:
-    if not image.has_transparency_data:
-        return image if image.mode in ("RGB", "L") else image.convert("RGB")
-    layer = image if image.mode == "RGBA" else image.convert("RGBA")
-    paper = Image.new("RGB", image.size, "white")
-    paper.paste(layer, mask=layer)
-    return paper
+        return TiffReader
+    return _READERS.get(format, Reader)

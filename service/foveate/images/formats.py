@@ -3,8 +3,9 @@
 import re
 
 from foveate.errors import EmptyBody, UnsupportedMedia
+from foveate.images import as_text
 
-SUPPORTED = "JPEG, PNG, WebP, AVIF, HEIC, GIF, BMP or TIFF"
+SUPPORTED = "JPEG, PNG, WebP, AVIF, HEIC, GIF, BMP, TIFF or Netpbm"
 _HEAD = 256
 
 # Each group has the name of the Pillow plugin that reads the format.
@@ -16,9 +17,26 @@ _IMAGES = re.compile(
     rb"|(?P<HEIF>....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1))"
     rb"|(?P<GIF>GIF8[79]a)"
     rb"|(?P<BMP>BM.{13}\0\0\0)"
-    rb"|(?P<TIFF>II[*+]\0|MM\0[*+])",
+    rb"|(?P<TIFF>II[*+]\0|MM\0[*+])"
+    rb"|(?P<PPM>P[1-6]\s{1,64}[#\d])",
     re.DOTALL,
 )
+
+# The kinds that only their tags tell from a TIFF, such as DNG and NEF, are left to its reader.
+_CAMERA_RAW = re.compile(
+    rb"(?P<CR2>II\*\0....CR\x02)"
+    rb"|(?P<CR3>....ftypcrx )"
+    rb"|(?P<CRW>II....HEAPCCDR)"
+    rb"|(?P<IIQ>(?:II\*\0....)?IIII..aR)"
+    rb"|(?P<MRW>\0MRM)"
+    rb"|(?P<ORF>IIR[OS]|MMOR)"
+    rb"|(?P<RAF>FUJIFILMCCD-RAW)"
+    rb"|(?P<RW2>IIU\0)"
+    rb"|(?P<X3F>FOVb)",
+    re.DOTALL,
+)
+# Its first 128 bytes are free for any use, often a TIFF header. Old files start at the first tag.
+_DICOM = re.compile(rb".{128}DICM|[\x02\x08]\0[\0\x05\x08]\0(?:UL|CS|.\0\0\0)", re.DOTALL)
 
 _OTHERS = {
     rb"%PDF": "a PDF",
@@ -36,7 +54,7 @@ _OTHERS = {
     rb"....jP  |\xff\x4f\xff\x51": "a JPEG 2000 picture",
     rb"8BPS": "a Photoshop document",
     rb"%!PS": "PostScript",
-    rb"P[1-7]\s": "a Netpbm picture",
+    rb"P[7fF]\s": "a PAM or PFM picture",
     rb"\0\0\x01\0": "a Windows icon",
     rb"....ftyp|\x1a\x45\xdf\xa3|RIFF....AVI": "a video",
 }
@@ -53,15 +71,31 @@ def is_image(data: bytes) -> bool:
 
 def identify(data: bytes) -> str:
     """The name of the Pillow plugin for `data`."""
-    if image := _IMAGES.match(data):
+    image = _IMAGES.match(data)
+    if image and image.lastgroup != "TIFF":
         return str(image.lastgroup)
+    if raw := _CAMERA_RAW.match(data):
+        raise camera_raw(str(raw.lastgroup))
+    if _DICOM.match(data):
+        raise UnsupportedMedia(
+            "This is a DICOM file. Export the picture as PNG, with the window and level that "
+            "the model expects."
+        )
+    if image:
+        return "TIFF"
     if not data:
         raise EmptyBody("There is no picture: the upload is empty.")
+    if as_text.was_a_picture(data):
+        raise UnsupportedMedia(as_text.MESSAGE)
     head = data[:_HEAD].removeprefix(b"\xef\xbb\xbf").lstrip()
     for pattern, name in _OTHERS.items():
         if re.match(pattern, head, re.DOTALL):
             raise UnsupportedMedia(f"This is {name}. Send a {SUPPORTED} picture.")
     raise UnsupportedMedia(f"This is not a {SUPPORTED} picture.")
+
+
+def camera_raw(kind: str) -> UnsupportedMedia:
+    return UnsupportedMedia(f"This is a camera RAW file ({kind}). Export it as a JPEG first.")
 
 
 def is_mangled(data: bytes) -> bool:

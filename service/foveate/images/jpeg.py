@@ -6,20 +6,29 @@ must be known before it sees the file.
 
 import re
 import struct
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from PIL import ExifTags, Image
+from foveate.errors import CorruptImage, ImageTooLarge, TruncatedImage, UnsupportedMedia
+from foveate.images import exif
+from foveate.images.exif import valid_orientation as valid_orientation
 
-from foveate.errors import CorruptImage, TruncatedImage, UnsupportedMedia
+END, SCAN = 0xD9, 0xDA
+FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+NO_END = "The JPEG is cut off: it has no end marker."
 
-_BASELINE, _HUFFMAN_TABLE, _END, _SCAN, _QUANTIZATION = 0xC0, 0xC4, 0xD9, 0xDA, 0xDB
-_APP1, _ADOBE = 0xE1, 0xEE
-_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
-_XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
-# These two bound the time that a header can hold the event loop.
+_BASELINE, _HUFFMAN_TABLE, _QUANTIZATION, _APP1, _ADOBE = 0xC0, 0xC4, 0xDB, 0xE1, 0xEE
+# Those that begin a segment, and the end marker. libjpeg skips or refuses the rest.
+_MARKERS = frozenset(range(0xC0, 0xFF)) - frozenset(range(0xD0, END))
+_MARKER = re.compile(b"\xff[%b]" % bytes(sorted(_MARKERS)))
+# These bound the time that a file can hold the event loop, or Python's lock.
 _MAX_SEGMENTS = 4096
-_MAX_GAP = 1 << 12
+_MAX_STRAY_BYTES = 1 << 16
+_SEARCH_STEP = 1 << 16
+_END_REACH = 1 << 23
+
+Segment = tuple[int, int, int]
+"""A marker, and where the bytes that follow its length start and end."""
 
 # Keyed by each component's sampling factors.
 _SAMPLINGS = {
@@ -49,51 +58,84 @@ class JpegHeader(NamedTuple):
     """Whether it has a `Frame.sampling` that the JPEG hardware takes."""
 
 
+def read_frame(data: bytes) -> Frame:
+    """A file with no end marker gets no sampling, since only decoding shows if it is whole."""
+    frame, scan = _read_to_scan(data)
+    # From the scan on, because an EXIF thumbnail has an end marker of its own.
+    if data.rfind(b"\xff\xd9", max(scan, len(data) - _END_REACH)) < 0:
+        return frame._replace(sampling="")
+    return frame
+
+
 def read_header(data: bytes) -> JpegHeader:
-    width, height, orientation, sampling = read_frame(data)
+    (width, height, orientation, sampling), scan = _read_to_scan(data)
+    if data.rfind(b"\xff\xd9", scan) < 0:
+        raise TruncatedImage(NO_END)
     return JpegHeader(width, height, orientation, sampling not in ("", "4:4:0"))
 
 
-def read_frame(data: bytes) -> Frame:
-    frame = b""
-    metadata = []
-    seen = set()
-    plain = True
-    position = 2
+def segments(data: bytes) -> Iterator[Segment]:
+    """Each whole one up to the end marker, if any. Going past a scan is too slow for the loop."""
+    size, position, stray, in_header = len(data), 2, 0, True
     for _ in range(_MAX_SEGMENTS):
-        found = _MARKER.search(data, position, position + _MAX_GAP)
-        if found is None and position + _MAX_GAP >= len(data):
-            raise TruncatedImage("The JPEG is cut off inside its header.")
-        if found is None or (marker := found[1][0]) == _END:
-            break
-        plain &= found.start() == position
-        start = found.end() + 2
-        position = found.end() + int.from_bytes(data[found.end() : start])
-        if position > len(data):
-            raise TruncatedImage("The JPEG is cut off inside its header.")
-        seen.add(marker)
+        while position + 1 < size and (
+            data[position] != 0xFF or data[position + 1] not in _MARKERS
+        ):
+            found = _MARKER.search(data, position, position + _SEARCH_STEP + 1)
+            skipped = found.start() - position if found else min(_SEARCH_STEP, size - position)
+            position, stray = position + skipped, stray + skipped
+            if in_header and stray >= _MAX_STRAY_BYTES:
+                raise _no_picture()
+        if position + 1 < size and data[position + 1] == END:
+            yield END, position + 2, position + 2
+            return
+        if (start := position + 4) > size:
+            return
+        marker = data[position + 1]
+        position += 2 + (data[position + 2] << 8 | data[position + 3])
+        if position > size:
+            return
+        yield marker, start, position
+        if marker == SCAN:
+            in_header = False
+    if in_header:
+        raise _no_picture()
+    raise ImageTooLarge(f"The JPEG has more than {_MAX_SEGMENTS:,} segments.")
 
-        if marker in _FRAMES:
-            if frame:
-                raise CorruptImage("The JPEG declares its size twice.")
-            frame = data[start:position]
-            plain &= marker == _BASELINE
-        elif marker == _APP1:
-            metadata.append(data[start:position])
+
+def _read_to_scan(data: bytes) -> tuple[Frame, int]:
+    frame = exif_block = b""
+    metadata: list[bytes] = []
+    plain, has_tables, position = True, False, 2
+    for marker, start, end in segments(data):
+        if start != position + 4:
+            plain = False
+        position = end
+        if marker == _HUFFMAN_TABLE:
+            has_tables = True
         elif marker == _QUANTIZATION:
             plain &= data[start : start + 1] < b"\x10"  # 8-bit tables
+        elif marker in FRAMES:
+            if frame:
+                raise CorruptImage("The JPEG declares its size twice.")
+            frame = data[start:end]
+            plain &= marker == _BASELINE
+        elif marker == SCAN:
+            plain &= has_tables and data[start : start + 1] == frame[5:6]
+            return _describe(frame, exif.orientation(exif_block, metadata), plain), end
+        elif marker == _APP1:
+            if not exif_block and data.startswith(b"Exif\0\0", start):
+                exif_block = data[start:end]
+            elif len(metadata) < 4:
+                metadata.append(data[start:end])
         elif marker == _ADOBE and data.startswith(b"Adobe", start):
             plain &= data[start + 11 : start + 12] == b"\x01"  # the YCbCr transform
-        elif marker == _SCAN:
-            # From here on, because an EXIF thumbnail has an end marker of its own.
-            if data.rfind(b"\xff\xd9", position) < 0:
-                raise TruncatedImage("The JPEG is cut off: it has no end marker.")
-            plain &= _HUFFMAN_TABLE in seen and data[start : start + 1] == frame[5:6]
-            return _describe(frame, metadata, plain)
-    raise CorruptImage("The JPEG's header is damaged: no picture follows it.")
+        elif marker == END:
+            raise _no_picture()
+    raise TruncatedImage("The JPEG is cut off inside its header.")
 
 
-def _describe(frame: bytes, metadata: list[bytes], plain: bool) -> Frame:
+def _describe(frame: bytes, orientation: int, plain: bool) -> Frame:
     if len(frame) < 9:
         raise CorruptImage("The JPEG does not declare its size.")
     bits, height, width = struct.unpack_from(">BHH", frame)
@@ -102,22 +144,8 @@ def _describe(frame: bytes, metadata: list[bytes], plain: bool) -> Frame:
     if bits != 8:
         raise UnsupportedMedia(f"This is a {bits}-bit JPEG. Only 8-bit ones are supported.")
     sampling = _SAMPLINGS.get(frame[7::3], "") if plain and frame[6::3] != b"RGB" else ""
-    return Frame(width, height, _orientation(metadata), sampling)
+    return Frame(width, height, orientation, sampling)
 
 
-def _orientation(metadata: list[bytes]) -> int:
-    """EXIF's word on it, else XMP's, as in Pillow."""
-    if exif := next((part for part in metadata if part.startswith(b"Exif\0\0")), None):
-        tags = Image.Exif()
-        try:
-            tags.load(exif)
-            if (stated := tags.get(ExifTags.Base.Orientation)) is not None:
-                return valid_orientation(stated)
-        except Exception:  # a viewer shows the picture whatever is wrong with its metadata
-            pass
-    xmp = next(filter(None, map(_XMP_ORIENTATION.search, metadata[:4])), None)
-    return int(xmp[1]) if xmp else 1
-
-
-def valid_orientation(stated: object) -> int:
-    return stated if isinstance(stated, int) and 1 <= stated <= 8 else 1
+def _no_picture() -> CorruptImage:
+    return CorruptImage("The JPEG's header is damaged: no picture follows it.")

@@ -1,0 +1,84 @@
+"""Tells whose fault it is when a picture can't be decoded: the file's or the server's."""
+
+import mmap
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from PIL import UnidentifiedImageError
+
+from foveate.errors import (
+    CorruptImage,
+    ImageTooLarge,
+    OutOfMemory,
+    RequestError,
+    TruncatedImage,
+    one_line,
+)
+from foveate.images import as_text
+
+_CUT_OFF = re.compile("truncated|end of file|not enough data|premature end", re.IGNORECASE)
+_SHORTAGE = re.compile(
+    "out of memory|insufficient memory|memory allocation|cannot allocate|bad_alloc"
+    "|decoder error -9|start new thread|resource temporarily unavailable",
+    re.IGNORECASE,
+)
+_MAX_QUOTED = 200
+# About the most that a decoder asks for: this much for each pixel, and stacks for its threads.
+_BYTES_PER_PIXEL = 12
+_SPARE_BYTES = 64 << 20
+
+
+@contextmanager
+def explained(data: bytes, format: str, pixels: int = 0) -> Iterator[None]:
+    """Turns whatever a library raises, on a picture of so many pixels, into a `RequestError`."""
+    try:
+        yield
+    except RequestError:
+        raise
+    except Exception as error:  # Pillow's plugins raise nearly every built-in type
+        words = one_line(error)[:_MAX_QUOTED]
+        if is_past_a_limit(error):
+            raise ImageTooLarge(f"The {format} file is past a limit: {words}") from None
+        if is_shortage(error):
+            raise _out_of_memory(format, words) from error
+        if as_text.is_full_of_question_marks(data):
+            raise CorruptImage(as_text.MESSAGE) from None
+        if _CUT_OFF.search(words):
+            raise TruncatedImage(f"The {format} file is cut off.") from None
+        # libjpeg, libwebp and libavif report a failed allocation just as they report damage.
+        if not _has_room_for(pixels):
+            raise _out_of_memory(format, words) from error
+        if isinstance(error, ImportError):
+            raise
+        if isinstance(error, UnidentifiedImageError):
+            raise CorruptImage(f"The {format} file's header is damaged or cut off.") from None
+        raise CorruptImage(f"The {format} file is damaged: {words}") from None
+
+
+def is_shortage(error: Exception) -> bool:
+    """Whether the error says that the server lacks memory or threads."""
+    return isinstance(error, MemoryError) or _SHORTAGE.search(str(error)) is not None
+
+
+def is_past_a_limit(error: Exception) -> bool:
+    """libheif has limits of its own, and calls a file that is past them a memory error."""
+    return "security limit" in str(error).lower()
+
+
+def _out_of_memory(format: str, words: str) -> OutOfMemory:
+    return OutOfMemory(
+        f"The server lacks the memory or threads to decode this {format} file ({words}). "
+        "Keep the file and try again."
+    )
+
+
+def _has_room_for(pixels: int) -> bool:
+    try:
+        # Never touched, so it costs nothing.
+        with mmap.mmap(-1, _BYTES_PER_PIXEL * pixels + _SPARE_BYTES, mmap.MAP_PRIVATE):
+            threading.Thread().start()
+    except (OSError, MemoryError, RuntimeError):
+        return False
+    return True

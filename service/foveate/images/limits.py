@@ -1,0 +1,46 @@
+"""Limits that keep a small file from costing a great deal. docs/pictures.md states each."""
+
+import io
+
+from foveate.errors import ImageTooLarge
+from foveate.images.geometry import Size
+from foveate.images.records import MAX_PIXELS
+
+MAX_SIDE = 1_000_000
+MAX_PIECES = 100_000
+"""Chunks, strips, tiles or blocks in one file. Each costs a turn of a loop in Python."""
+
+
+class MeteredFile(io.BytesIO):
+    """Stops a library that is being led through a file a few bytes at a time."""
+
+    _reads_left = 4 * MAX_PIECES
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._reads_left -= 1
+        if self._reads_left < 0:
+            raise too_many_pieces()
+        return super().read(size)
+
+
+def too_many_pieces() -> ImageTooLarge:
+    return ImageTooLarge(
+        f"The file is made of more than {MAX_PIECES:,} chunks, strips, tiles or blocks. "
+        "Save the picture again."
+    )
+
+
+def check_sides(size: Size) -> None:
+    if max(size) > MAX_SIDE:
+        raise ImageTooLarge(
+            f"The picture is {size[0]}x{size[1]}, and a side may have at most {MAX_SIDE:,} pixels."
+        )
+
+
+def check_hidden_pixels(shown: Size, stored_pixels: int) -> None:
+    """Budgets count the pixels that are shown, but whole tiles are decoded before any crop."""
+    if stored_pixels > 2 * shown[0] * shown[1] + MAX_PIXELS:
+        raise ImageTooLarge(
+            f"The picture is {shown[0]}x{shown[1]}, but {stored_pixels / 1e6:.0f} megapixels "
+            "must be decoded to show it. Save the picture again."
+        )

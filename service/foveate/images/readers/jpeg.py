@@ -1,0 +1,95 @@
+"""JPEG on the CPU."""
+
+from collections.abc import Iterator
+
+import simplejpeg
+
+from foveate.errors import ImageTooLarge, TruncatedImage
+from foveate.images import faults, jpeg
+from foveate.images.readers.base import Loaded, Reader, shrink_factor
+
+MAX_SCANS = 500
+"""Each is a pass over the whole picture. Encoders write about ten."""
+_MAX_TABLE_BYTES = 1 << 20
+
+_PROGRESSIVE, _HUFFMAN_FRAMES = 0xC2, (0xC0, 0xC1, 0xC2)
+_JFIF, _APP2, _ADOBE = 0xE0, 0xE2, 0xEE
+_END_MARKER = b"\xff\xd9"
+
+
+class JpegReader(Reader):
+    """Bounds the scans, and tells a missing end marker from missing pixels."""
+
+    def __init__(self, data: bytes, format: str) -> None:
+        self._frame = jpeg.read_frame(data)
+        segments = list(_checked_segments(data, first_scan_only=bool(self._frame.sampling)))
+        self._unended = not self._frame.sampling and segments[-1][0] != jpeg.END
+        if self._unended and not _has_every_scan(data, segments):
+            raise TruncatedImage(jpeg.NO_END)
+        ending = _END_MARKER if self._unended else b""
+        super().__init__(b"".join([*_without_metadata(data, segments), ending]), format)
+
+    def load(self) -> Loaded:
+        image = self._image
+        if self._unended:
+            self._check_last_scan()
+        # libjpeg shrinks by 2, 4 or 8 as it decodes, so the full picture never exists.
+        if (factor := shrink_factor(self.size)) > 1:
+            factor = 1 << (factor - 1).bit_length()
+            image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
+        # In one piece, because the arithmetic decoder can't pause for more.
+        image.decodermaxblock = len(self._data)
+        image.load()
+        return Loaded(image, self.size, self._frame.orientation)
+
+    def _check_last_scan(self) -> None:
+        """Pillow fills a scan that ends early with grey, and hides libjpeg's warning of it."""
+        colours = "CMYK" if self._image.mode == "CMYK" else "GRAY"
+        try:
+            simplejpeg.decode_jpeg(self._data, colours, min_height=1, min_width=1, strict=True)
+        except ValueError as error:
+            if faults.is_shortage(error):
+                raise
+            raise TruncatedImage(jpeg.NO_END) from None
+
+
+def _checked_segments(data: bytes, first_scan_only: bool) -> Iterator[jpeg.Segment]:
+    scans = table_bytes = 0
+    for marker, start, end in jpeg.segments(data):
+        yield marker, start, end
+        scans += marker == jpeg.SCAN
+        table_bytes += end - start if marker < _JFIF else 0
+        if scans > MAX_SCANS:
+            raise ImageTooLarge(
+                f"The JPEG has more than {MAX_SCANS} scans. Save the picture again."
+            )
+        if table_bytes > _MAX_TABLE_BYTES:
+            raise ImageTooLarge(f"The JPEG has more than {_MAX_TABLE_BYTES >> 20} MiB of tables.")
+        if scans and first_scan_only:
+            return
+
+
+def _has_every_scan(data: bytes, segments: list[jpeg.Segment]) -> bool:
+    """Whether the scans that have begun cover every coefficient, down to its last bit."""
+    coding, start, end = next(each for each in segments if each[0] in jpeg.FRAMES)
+    missing = {component: set(range(64)) for component in data[start + 6 : end : 3]}
+    for marker, start, end in segments:
+        if marker == jpeg.SCAN:
+            first, last, bits = data[end - 3 : end] if coding == _PROGRESSIVE else (0, 63, 0)
+            if bits & 0x0F == 0:
+                for component in data[start + 1 : end - 3 : 2]:
+                    missing.get(component, set()).difference_update(range(first, last + 1))
+    # An arithmetic scan may stop anywhere, so only the end marker shows that it is whole.
+    return coding in _HUFFMAN_FRAMES and not any(missing.values())
+
+
+def _without_metadata(data: bytes, segments: list[jpeg.Segment]) -> Iterator[bytes | memoryview]:
+    """Pillow would go through it all in Python, and refuse the picture for a fault in it."""
+    yield data[:2]
+    for marker, start, end in segments:
+        if marker == jpeg.SCAN:
+            yield memoryview(data)[start - 4 :]
+            return
+        is_profile = marker == _APP2 and data.startswith(b"ICC_PROFILE\0", start)
+        if marker <= _JFIF or marker == _ADOBE or is_profile:
+            yield data[start - 4 : end]

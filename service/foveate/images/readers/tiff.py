@@ -1,0 +1,126 @@
+"""TIFF. tifffile reads the tags, and the pixels too wherever Pillow would get them wrong."""
+
+import io
+import itertools
+import logging
+import math
+import struct
+import weakref
+
+import tifffile
+from PIL import TiffTags, UnidentifiedImageError
+
+from foveate.errors import ImageTooLarge, TruncatedImage
+from foveate.images import exif, formats, limits
+from foveate.images.geometry import upright_size
+from foveate.images.readers import tiff_samples
+from foveate.images.readers.base import Loaded, Reader
+
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # remarks on uploads' metadata
+
+_MAX_PAGES = 16
+_MAX_DIRECTORY_BYTES = 4 << 20
+_MAX_SAMPLE_BYTES = 2 << 30
+_MAX_REREAD_BYTES = 1 << 28
+_SENSOR_DATA = (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)
+_STRINGS = (tifffile.DATATYPE.BYTE, tifffile.DATATYPE.ASCII, tifffile.DATATYPE.UNDEFINED)
+
+
+class TiffReader(Reader):
+    """Reads the first page that is not a thumbnail."""
+
+    def __init__(self, data: bytes, format: str) -> None:
+        file = _DirectoryFile(data)
+        weakref.finalize(self, file.close)  # tifffile's cycles would keep the upload in memory
+        # As plain TIFF: for these dialects tifffile would go through every page.
+        tiff = tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False)
+        self._page = page = _main_page(tiff)
+        _check_cost(page, len(data))
+        self._turn = exif.valid_orientation(page.tags.valueof("Orientation"))
+        self.size = upright_size(page.imagewidth, page.imagelength, self._turn)
+        file.bytes_left = math.inf
+        self.profile = page.tags.valueof("InterColorProfile")
+        self._by_pillow = _suits_pillow(page)
+        if self._by_pillow:
+            try:
+                super().__init__(_starting_at(page, data), format)
+            except UnidentifiedImageError:
+                self._by_pillow = False
+
+    def load(self) -> Loaded:
+        if not self._by_pillow:
+            image = tiff_samples.read(self._page)
+            return Loaded(image, image.size, self._turn)
+        # Pillow would load these directories too, whatever their size or state.
+        tags = self._image.getexif()
+        for pointer in TiffTags.TAGS_V2_GROUPS.keys() & set(tags):
+            del tags[pointer]
+        self._image.load()  # this turns it upright
+        return Loaded(self._image, self._image.size, 1)
+
+
+class _DirectoryFile(io.BytesIO):
+    """Stops tifffile before it makes a Python object of each of millions of numbers."""
+
+    bytes_left: float = _MAX_DIRECTORY_BYTES
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        piece = super().read(size)
+        self.bytes_left -= len(piece)
+        if self.bytes_left < 0:
+            raise ImageTooLarge(f"The TIFF has more than {_MAX_DIRECTORY_BYTES >> 20} MiB of tags.")
+        return piece
+
+
+def _main_page(tiff: tifffile.TiffFile) -> tifffile.TiffPage:
+    if not tiff.pages:
+        raise TruncatedImage("The TIFF file is cut off before its first page.")
+    first = tiff.pages.first
+    # Cameras put a preview first, and the sensor's data in a directory under it.
+    is_preview = "Make" in first.tags and first.is_reduced and first.subifds
+    if first.is_dng or is_preview or first.photometric in _SENSOR_DATA:
+        raise formats.camera_raw("DNG" if first.is_dng else "NEF, ARW, PEF or the like")
+    under = list(itertools.islice(first.pages or (), _MAX_PAGES))
+    if any(page.aspage().photometric in _SENSOR_DATA for page in under):
+        raise formats.camera_raw("NEF, ARW, PEF or the like")
+    pages = itertools.chain([first], under, itertools.islice(tiff.pages, _MAX_PAGES))
+    return next((page for each in pages if not (page := each.aspage()).is_reduced), first)
+
+
+def _check_cost(page: tifffile.TiffPage, file_size: int) -> None:
+    if any(tag.count > limits.MAX_PIECES and tag.dtype not in _STRINGS for tag in page.tags):
+        raise limits.too_many_pieces()
+    if math.prod(page.chunked) > limits.MAX_PIECES:
+        raise limits.too_many_pieces()
+    if not page.dataoffsets or max(page.dataoffsets) >= file_size:
+        raise TruncatedImage("The TIFF file is cut off.")
+    if sum(min(count, file_size) for count in page.databytecounts) > file_size + _MAX_REREAD_BYTES:
+        raise ImageTooLarge("The TIFF's strips or tiles share the same bytes many times over.")
+    width, height = size = page.imagewidth, page.imagelength
+    if page.is_tiled:
+        width, height = width + -width % page.tilewidth, height + -height % page.tilelength
+    pixels = width * height * max(page.imagedepth, page.tiledepth)
+    limits.check_hidden_pixels(size, pixels)
+    sample_bytes = pixels * page.samplesperpixel * (page.dtype.itemsize if page.dtype else 1)
+    if sample_bytes > _MAX_SAMPLE_BYTES:
+        raise ImageTooLarge(
+            f"The TIFF's samples take more than {_MAX_SAMPLE_BYTES >> 30} GiB. Save it in 8 bits."
+        )
+
+
+def _suits_pillow(page: tifffile.TiffPage) -> bool:
+    if page.parent.is_bigtiff and page.parent.byteorder == ">":
+        return False
+    if not tiff_samples.has_known_range(page):
+        return False
+    deep_grey = page.samplesperpixel == 1 and page.dtype == "uint16"
+    planar = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
+    return not (deep_grey or planar) or not tiff_samples.can_read(page)
+
+
+def _starting_at(page: tifffile.TiffPage, data: bytes) -> bytes:
+    """The file, with its header pointing at `page`."""
+    if page is page.parent.pages.first:
+        return data
+    pointer = struct.pack(page.parent.tiff.offsetformat, page.offset)
+    return data[: len(pointer)] + pointer + data[2 * len(pointer) :]
