@@ -30,7 +30,8 @@ def as_viewed(path):
         width, height, rows, info = reader.asRGBA()
         rgba = np.array(list(rows)).reshape(height, width, 4) / (2 ** info["bitdepth"] - 1)
     else:
-        image = ImageOps.exif_transpose(Image.open(path))
+        with Image.open(path) as stored:
+            image = ImageOps.exif_transpose(stored)
         if image.mode.startswith("I;16"):
             return np.dstack([np.asarray(image) / 257] * 3)
         rgba = np.asarray(image.convert("RGBA")) / 255
