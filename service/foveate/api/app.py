@@ -12,7 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from foveate import __version__
-from foveate.api import classify, embed, problems, status, stylize
+from foveate.api import classify, embed, preview, problems, status, stylize
 from foveate.api.middleware import RequestMiddleware
 from foveate.api.triton import inference, repository
 from foveate.errors import BadParameter, explain
@@ -38,7 +38,7 @@ def create_app(service: Service) -> ASGIApp:
             Exception: _raise_again,
         },
     )
-    for module in (classify, embed, stylize, status, inference, repository):
+    for module in (classify, embed, stylize, preview, status, inference, repository):
         api.include_router(module.router)
     api.add_api_route("/", _page, include_in_schema=False)
     api.mount("/page", StaticFiles(directory=_PAGE))
