@@ -10,7 +10,18 @@ from pydantic import ValidationError
 from foveate import __version__, logs
 from foveate.errors import SetupError, explain
 
-_COMMANDS = ("serve", "classify", "stylize", "add", "list", "remove", "doctor")
+_COMMANDS = (
+    "serve",
+    "classify",
+    "embed",
+    "stylize",
+    "evaluate",
+    "add",
+    "use",
+    "list",
+    "remove",
+    "doctor",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -1,13 +1,13 @@
-"""The models folder: one folder per model."""
+"""The models folder: one folder per model, with all its versions."""
 
 import hashlib
 import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -17,8 +17,11 @@ from foveate.errors import ModelError, SetupError
 from foveate.folders import locked
 from foveate.repository.labels import read_labels
 from foveate.repository.manifest import Manifest, Task
+from foveate.repository.versions import FIRST, RECORD, Versions
+from foveate.repository.versions import GRAPH as GRAPH
+from foveate.repository.versions import LABELS as LABELS
+from foveate.repository.versions import MANIFEST as MANIFEST
 
-MANIFEST, GRAPH, LABELS = "model.toml", "model.onnx", "labels.txt"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
@@ -27,7 +30,9 @@ class StoredModel:
     folder: Path
     manifest: Manifest
     labels: list[str]
-    version: str = "1"
+    version: str = FIRST
+    model_name: str = ""
+    """For a version whose folder is not named after the model."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -39,7 +44,7 @@ class StoredModel:
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        return self.model_name or self.folder.name
 
     @property
     def graph(self) -> Path:
@@ -63,44 +68,110 @@ class Store:
         self.folder = folder
 
     def names(self) -> list[str]:
-        folders = {path.parent for file in (MANIFEST, GRAPH) for path in self._find(file)}
-        return sorted(folder.name for folder in folders)
+        return sorted(path.name for path in self.folder.glob("[!.]*/") if Versions(path).stored())
 
     def names_for(self, task: Task) -> list[str]:
         return [name for name in self.names() if self.task_of(name) == task]
 
     def task_of(self, name: str) -> Task | None:
         with suppress(ModelError):
-            return Manifest.read(self.folder / name / MANIFEST).task
+            return Manifest.read(self.folder_of(name) / MANIFEST).task
         return None
 
-    def open(self, name: str) -> StoredModel:
-        return StoredModel.open(self.folder / name)
+    def versions(self, name: str) -> list[str]:
+        """Every stored version, oldest first."""
+        return self._versions(name).stored()
+
+    def in_use(self, name: str) -> list[str]:
+        """The versions that a service should serve, the default first."""
+        return self._versions(name).in_use()
+
+    def next_version(self, name: str) -> str:
+        """Inside `adding`, the number that the draft will get."""
+        return str(self._versions(name).last() + 1) if self.versions(name) else FIRST
+
+    def folder_of(self, name: str, version: str = "") -> Path:
+        return self._versions(name).folder_of(version or self.in_use(name)[0])
+
+    def open(self, name: str, version: str = "") -> StoredModel:
+        """With no version, the default one."""
+        version = version or self.in_use(name)[0]
+        stored = StoredModel.open(self.folder_of(name, version))
+        return replace(stored, model_name=name, version=version)
 
     @contextmanager
-    def adding(self, name: str) -> Iterator[Path]:
-        """A draft folder, which becomes the model only if the block ends well.
+    def adding(self, name: str, new_version: bool = False) -> Iterator[Path]:
+        """A draft folder, which becomes the model, or its next version, if the block ends well.
 
-        Raises FileExistsError if the name is taken, perhaps while we waited for our turn.
+        Without `new_version`, raises FileExistsError if the name is taken, perhaps while we
+        waited for our turn.
         """
         if not _NAME.fullmatch(name):
             raise SetupError(f"{name!r} can't be a model's name: use letters, digits, . _ and -")
         with self._writing() as scratch:
-            if (self.folder / name).exists():
+            versions = self._versions(name)
+            if versions.folder.exists() and not (new_version and versions.stored()):
                 raise FileExistsError(name)
-            (draft := scratch / name).mkdir()
+            version = self.next_version(name)
+            (draft := scratch / "new" / name).mkdir(parents=True)
             yield draft
-            draft.rename(self.folder / name)
+            if version != FIRST:
+                self._check_same_task(name, Manifest.read(draft / MANIFEST).task)
+                versions.record(versions.in_use(), int(version), scratch)
+            draft.rename(versions.folder_of(version))
 
-    def remove(self, name: str) -> None:
+    def use(self, name: str, versions: Sequence[str]) -> None:
+        """Chooses the versions to serve, the default first."""
+        self.check_holds(name, versions)
+        with self._writing() as scratch:
+            for version in versions:
+                self.open(name, version)
+            stored = self._versions(name)
+            stored.record(list(dict.fromkeys(versions)), stored.last(), scratch)
+
+    def remove(self, name: str, version: str = "") -> None:
+        """With no version, the whole model."""
+        self.check_holds(name, [version] if version else [])
+        with self._writing() as scratch:
+            versions = self._versions(name)
+            if not version:
+                versions.folder.rename(scratch / name)
+                return
+            self._check_unused(name, version)
+            versions.record(versions.in_use(), versions.last(), scratch)
+            if (folder := versions.folder_of(version)) != versions.folder:
+                folder.rename(scratch / version)
+                return
+            kept = {RECORD, *versions.subfolders()}
+            # The graph goes first: from then on the version counts as gone.
+            for path in sorted(folder.iterdir(), key=lambda path: path.name != GRAPH):
+                if path.name not in kept:
+                    path.rename(scratch / path.name)
+
+    def check_holds(self, name: str, versions: Sequence[str] = ()) -> None:
         if name not in self.names():
             known = ", ".join(self.names()) or "none"
             raise SetupError(f"{self.folder} holds no model {name!r}. It holds: {known}")
-        with self._writing() as scratch:
-            (self.folder / name).rename(scratch / name)
+        for version in versions:
+            if version not in (stored := self.versions(name)):
+                raise SetupError(f"{name} has no version {version!r}. It has: {', '.join(stored)}")
 
-    def _find(self, file: str) -> Iterator[Path]:
-        return self.folder.glob(f"[!.]*/{file}")
+    def _check_same_task(self, name: str, task: Task) -> None:
+        if (usual := self.task_of(name)) not in (None, task):
+            raise SetupError(
+                f"{name} is a model to {usual}, so a model to {task} can't be a version of it. "
+                "Pass another --name."
+            )
+
+    def _check_unused(self, name: str, version: str) -> None:
+        if version in self.in_use(name):
+            cure = f"Remove the whole model with `foveate remove {name}`"
+            if others := [each for each in self.versions(name) if each != version]:
+                cure = f"Choose another first, as in `foveate use {name} {others[-1]}`"
+            raise SetupError(f"Version {version} of {name} is in use. {cure}.")
+
+    def _versions(self, name: str) -> Versions:
+        return Versions(self.folder / name)
 
     @contextmanager
     def _writing(self) -> Iterator[Path]:

@@ -61,6 +61,10 @@ class ModelRegistry:
         usual = TASKS[task].usual_model
         return usual if usual in names else next(iter(names), None)
 
+    def versions(self, name: str) -> list[str]:
+        """The model's versions that are being served, the default first."""
+        return [offer.version for offer in self._ready.get(name, [])[:1]]
+
     def pick(self, name: str | None, task: str | None, version: str = "") -> ServedModel:
         """The model on the least busy worker that has it ready."""
         name = name or self.default(task)
