@@ -5,7 +5,7 @@ import numpy as np
 
 from bench.jpeg_files import records
 from foveate.backends.cuda.decoders.cores.decoder import CoreDecoder
-from foveate.backends.cuda.memory import Buffer, download
+from foveate.backends.cuda.memory import Buffer
 from foveate.images.records import pixel_counts
 
 _GUARD = 0xA5
@@ -29,7 +29,7 @@ class DeviceDecoder:
         pictures, targets, size = self.place(jpegs)
         cupy.cuda.runtime.memsetAsync(self._pixels.address, _GUARD, size, self.stream.ptr)
         declined = self.decoder.decode(pictures, targets, self.stream)
-        download(memory := np.empty(size, np.uint8), self._pixels.address, self.stream)
+        self._pixels.download(memory := np.empty(size, np.uint8), self.stream)
         self.stream.synchronize()
         results = []
         for index, span in enumerate(np.split(memory, targets[1:] - targets[0])):

@@ -145,7 +145,8 @@ __device__ bool define_symbol(Huffman& table, Bytes definition, int index, bool 
     ++length;
   const int byte = definition[16 + index], zeros = byte >> 4, value_bits = byte & 15;
   const bool ends_block = !dc && !value_bits && zeros != 15;
-  table.symbols[index] = Symbol::of(length + value_bits, value_bits, ends_block ? 64 : zeros + 1);
+  const int advance = ends_block ? 64 : zeros + 1;
+  table.symbols[index] = Symbol::of(length + value_bits, value_bits, advance).packed;
   return !dc || !zeros;
 }
 
@@ -157,7 +158,7 @@ __device__ Symbol if_known(Symbol symbol, int known) {
 __device__ Symbol pair_of(Symbol first, const Huffman& ac, int prefix) {
   if (!first.packed || first.advance() == 64 || first.bits() >= LOOKUP_BITS) return first;
   const int rest = prefix << first.bits() & ((1 << LOOKUP_BITS) - 1);
-  const Symbol second = if_known(ac.lookup[rest], LOOKUP_BITS - first.bits());
+  const Symbol second = if_known({ac.lookup[rest]}, LOOKUP_BITS - first.bits());
   return Symbol::of(first.bits() + second.bits(), 0, first.advance() + second.advance());
 }
 
@@ -190,12 +191,13 @@ KERNEL(HEADER_THREADS) read_header(Batch batch) {
     Huffman& table = tables.huffman[i / PREFIXES];
     const unsigned prefix = i % PREFIXES, window = prefix << (32 - LOOKUP_BITS);
     const bool is_short = used(i / PREFIXES) && int(window >> 16) < table.limit[LOOKUP_BITS];
-    table.lookup[prefix] = is_short ? table.search<1>(window) : Symbol{};
+    table.lookup[prefix] = is_short ? table.search<1>(window).packed : 0;
   }
   __syncthreads();
   FOR_EACH(i, 6 * PREFIXES) {
     const int t = i / PREFIXES, prefix = i % PREFIXES;
-    tables.pairs[t][prefix] = pair_of(tables.huffman[t].lookup[prefix], tables.huffman[t % 3], prefix);
+    const Symbol first{tables.huffman[t].lookup[prefix]};
+    tables.pairs[t][prefix] = pair_of(first, tables.huffman[t % 3], prefix).packed;
   }
   __syncthreads();
   copy_together(picture.frame.tables, tables);

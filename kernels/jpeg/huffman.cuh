@@ -9,10 +9,11 @@ constexpr int MAX_VALUE_BITS = 11;  // enough for any picture of 8-bit samples
 
 // What one symbol does. All zeros stands for none.
 struct Symbol {
-  unsigned short packed;
+  using Stored = unsigned short;
+  unsigned packed;
 
   __device__ static Symbol of(int bits, int value_bits, int advance) {
-    return {(unsigned short)(bits | value_bits << 5 | advance << 9)};
+    return {unsigned(bits | value_bits << 5 | advance << 9)};
   }
   __device__ int bits() const { return packed & 31; }  // of the code and the value together
   __device__ int value_bits() const { return packed >> 5 & 15; }
@@ -28,10 +29,10 @@ struct Symbol {
 
 // JPEG's codes count upwards, shortest first, so a code's length can be told from its size.
 struct alignas(16) Huffman {
-  Symbol lookup[1 << LOOKUP_BITS];  // by a window's first bits; none where the code is longer
-  Symbol symbols[256];              // in the order of their codes
-  int limit[17];                    // by length: 16 bits below this begin with no longer a code
-  int offset[17];                   // by length: from a code to its place in `symbols`
+  Symbol::Stored lookup[1 << LOOKUP_BITS];  // by a window's first bits; none for a longer code
+  Symbol::Stored symbols[256];              // in the order of their codes
+  int limit[17];   // by length: 16 bits below this begin with a code of at most that length
+  int offset[17];  // by length: from a code to its place in `symbols`
 
   template <int shortest>
   __device__ Symbol search(unsigned window) const {
@@ -39,11 +40,11 @@ struct alignas(16) Huffman {
     if (top >= limit[16]) return Symbol::of(16, 15, 64);  // no such code: not `valid`
     int length = shortest;
     for (int shorter = shortest; shorter < 16; ++shorter) length += top >= limit[shorter];
-    return symbols[(top >> (16 - length)) + offset[length]];
+    return {symbols[(top >> (16 - length)) + offset[length]]};
   }
 
   __device__ Symbol decode(unsigned window) const {
-    const Symbol symbol = lookup[window >> (32 - LOOKUP_BITS)];
+    const Symbol symbol{lookup[window >> (32 - LOOKUP_BITS)]};
     return symbol.packed ? symbol : search<LOOKUP_BITS + 1>(window);
   }
 };
@@ -52,7 +53,7 @@ struct alignas(16) Huffman {
 struct Tables {
   Huffman huffman[6];
   // Like `lookup`, but for a symbol and the next as one step. It serves those who need no values.
-  Symbol pairs[6][1 << LOOKUP_BITS];
+  Symbol::Stored pairs[6][1 << LOOKUP_BITS];
 };
 
 struct BitReader {

@@ -30,19 +30,21 @@ __device__ bool read_coefficients(const unsigned* scan, BlockStart start, const 
   block.coefficients[0] = dc;
   int magnitude = abs(dc);
   BitReader reader(scan, start.ac_position);
-  for (int k = 0; k < 63;) {
+  int k = 0;
+  bool overrun = false;
+  repeat_in_step([&] {
     const unsigned window = reader.window();
     const Symbol symbol = ac.decode(window);
     reader.skip(symbol.bits());
     k += symbol.advance();
-    if (!symbol.value_bits()) continue;
-    if (k > 63) return false;
-    const Dequantizer dequantizer = dequantizers[k];
+    const Dequantizer dequantizer = dequantizers[min(k, 63)];
     const int value = symbol.value(window) * dequantizer.factor;
     block.coefficients[dequantizer.position] = value;
     magnitude += abs(value);
-  }
-  return magnitude < 1 << 15;
+    overrun = k > 63 && symbol.value_bits();
+    return k < 63;
+  });
+  return !overrun && magnitude < 1 << 15;
 }
 
 // Eight values `stride` apart, in place. Unsigned, so that an overflow is defined.

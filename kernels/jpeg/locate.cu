@@ -11,15 +11,16 @@ struct Locator {
   __device__ void symbol(Symbol symbol) { damaged |= !symbol.valid(); }
 
   __device__ void block(int number, int interval, int ac_position, unsigned dc) {
+    damaged |= number >= blocks;
     damaged |= unsigned(number - interval * interval_blocks) >= unsigned(interval_blocks);
-    starts[number] = {ac_position, short(dc)};
+    if (!damaged) starts[number] = {ac_position, short(dc)};
   }
 
-  // Told at each block's end, with the bits that its restart interval has left.
-  __device__ bool is_last(int number, int left) {
+  // Asked where a block ends near its piece's or its interval's end, with the latter's bits left.
+  __device__ bool is_done(int blocks_read, int left) {
     damaged |= left < 0;
-    complete = number + 1 == blocks && left < 8;
-    return number + 1 == blocks;
+    complete = blocks_read == blocks && left < 8;
+    return blocks_read == blocks;
   }
 };
 

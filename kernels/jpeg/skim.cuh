@@ -9,7 +9,7 @@ static_assert(SLACK_BYTES >= 64 * 4 + 16);
 struct NoListener {
   __device__ void symbol(Symbol) {}
   __device__ void block(int, int, int, unsigned) {}
-  __device__ bool is_last(int, int) { return false; }
+  __device__ bool is_done(int, int) { return false; }
 };
 
 // Reads the blocks from `entry` on that begin within piece `index`, and adds them to `count`.
@@ -26,40 +26,45 @@ __device__ Piece skim(const Picture& picture, const Tables& tables, int index, S
 
   BitReader reader(picture.scan, entry / 8);
   int interval = interval_at(reader.position), interval_end = picture.interval_ends[interval];
-  int place = entry % 8, component = max(place - luma_blocks + 1, 0);
-  int coefficient = 0, table = 3 + component;
+  int place = entry % 8, coefficient = 0;
+  int table = 3 + max(place - luma_blocks + 1, 0);
   // One loop for symbols and blocks alike, so that no thread waits for another's block to end.
-  while (true) {
+  repeat_in_step([&] {
     const unsigned window = reader.window();
-    const Symbol pair = tables.pairs[table][window >> (32 - LOOKUP_BITS)];
+    const Symbol pair{tables.pairs[table][window >> (32 - LOOKUP_BITS)]};
     const Symbol symbol = tables.huffman[table].decode(window);
+    const int next_place = place + 1 == mcu_blocks ? 0 : place + 1;
+    const int ac_table = max(place - luma_blocks + 1, 0);
+    const int next_dc_table = 3 + max(next_place - luma_blocks + 1, 0);
     listener.symbol(symbol);
+    const int difference = symbol.value(window);
+    for (int c = 0; c < 3; ++c)
+      if (table == 3 + c) count.dc[c] += difference;
     if (coefficient == 0) {
-      const int difference = symbol.value(window);
-      for (int c = 0; c < 3; ++c) count.dc[c] += c == component ? difference : 0;
-      const unsigned dc = component == 0 ? count.dc[0] : component == 1 ? count.dc[1] : count.dc[2];
+      const unsigned dc = table == 3 ? count.dc[0] : table == 4 ? count.dc[1] : count.dc[2];
       listener.block(count.blocks, interval, reader.position + symbol.bits(), dc);
     }
-    const Symbol step = PAIRS && pair.packed && coefficient + symbol.advance() < 64 ? pair : symbol;
+
+    const Symbol step = pair.packed && coefficient + symbol.advance() < 64 ? pair : symbol;
     reader.skip(step.bits());
     coefficient += step.advance();
-    table = component;
-    if (coefficient < 64) continue;
+    const bool block_ends = coefficient >= 64;
+    table = block_ends ? next_dc_table : ac_table;
+    place = block_ends ? next_place : place;
+    coefficient = block_ends ? 0 : coefficient;
+    count.blocks += block_ends;
+    if (!block_ends | (reader.position < min(end, interval_end - 7))) return true;
 
-    coefficient = 0;
-    place = place + 1 == mcu_blocks ? 0 : place + 1;
     const int left = interval_end - reader.position;
-    if (listener.is_last(count.blocks++, left)) break;
+    if (listener.is_done(count.blocks, left)) return false;
     // An interval is padded with ones to a whole byte. The next one begins in a known state.
     if (left < 8 && (left <= 0 || ~reader.window() >> (32 - left) == 0)) {
       reader = BitReader(picture.scan, interval_end);
       interval = interval_at(interval_end), interval_end = picture.interval_ends[interval];
-      place = 0;
+      place = 0, table = 3;
       count = {count.blocks, {}, true};
     }
-    if (reader.position >= end) break;
-    component = max(place - luma_blocks + 1, 0);
-    table = 3 + component;
-  }
+    return reader.position < end;
+  });
   return {entry, State(reader.position) * 8 + place, count};
 }

@@ -3,10 +3,21 @@
 // The stages use nothing else of CUDA's, and assume no number of threads. So they also run on a
 // CPU, with one thread to a thread block: tests/jpeg/host.h stands in for this file there.
 
-#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
+#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads, 1) void
 
 // Shares the values of `i` from 0 to `count` among the threads.
 #define FOR_EACH(i, count) for (int i = threadIdx.x; i < (count); i += blockDim.x)
+
+// Calls `step` until it returns false. The vote brings a warp's threads back together after each
+// call. In a plain loop they part for good at the first branch, and then run one at a time.
+template <typename Step>
+__device__ void repeat_in_step(Step step) {
+  unsigned lanes = __activemask();
+  for (bool more = true; more;) {
+    more = step();
+    if (VOTE) lanes = __ballot_sync(lanes, more);
+  }
+}
 
 template <typename T>
 __device__ T from_lower_lane(T value, int distance) {

@@ -31,6 +31,11 @@ inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return ((unsigned long long)high << 32 | low) << (shift & 31) >> 32;
 }
 
+template <typename Step>
+void repeat_in_step(Step step) {
+  while (step()) continue;
+}
+
 template <typename T>
 T prefix_sum(T value, T& total) {
   const T before = total;

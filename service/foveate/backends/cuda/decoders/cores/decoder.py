@@ -8,12 +8,11 @@ import numpy as np
 
 from foveate.backends.cuda.decoders.cores import program
 from foveate.backends.cuda.decoders.cores.layout import MAX_FILE_BYTES, MAX_SIDE, Slice, slices
-from foveate.backends.cuda.memory import Buffer, download, upload
+from foveate.backends.cuda.memory import Buffer, Waiter
 from foveate.images.records import Pictures
 
 __all__ = ["MAX_FILE_BYTES", "MAX_SIDE", "CoreDecoder"]
 
-_MAX_SPINNING_BATCH = 2
 _GROWTH_STEP = 8 << 20  # growing stalls the whole device, so it should be rare
 _BATCH = np.dtype([("fields", np.int64, 11)])  # `struct Batch` in batch.cuh
 
@@ -35,20 +34,17 @@ class CoreDecoder:
         self._kernels = _kernels()
         self._device = Buffer()
         self._pinned = np.empty(0, np.uint8)
-        self._spinning = cupy.cuda.Event(disable_timing=True)
-        self._sleeping = cupy.cuda.Event(block=True, disable_timing=True)
+        self._waiter = Waiter()
 
     def decode(self, jpegs: Pictures, targets: np.ndarray, stream: Any) -> list[int]:
         """Writes packed BGR rows at the device addresses `targets`, and waits for `stream`.
 
         Returns the indexes of the pictures that it declined. Their targets hold anything.
         """
-        done = self._spinning if len(jpegs) <= _MAX_SPINNING_BATCH else self._sleeping
         declined: list[int] = []
         for part in slices(jpegs, targets):
             statuses = self._launch(part, stream)
-            done.record(stream)
-            done.synchronize()
+            self._waiter.mark(stream, len(jpegs)).synchronize()
             declined += [part.first + index for index in statuses.nonzero()[0].tolist()]
         return declined
 
@@ -58,13 +54,13 @@ class CoreDecoder:
         pinned = self._grow_pinned(part.upload_size)
         device = self._device.grow(_with_room(part.size))
         part.pack(pinned)
-        upload(device, pinned, part.upload_size, stream)
+        self._device.upload(pinned, part.upload_size, stream)
         batch = np.array(([*(device + at for at in part.offsets.values()), count],), _BATCH)
         for kernel, unit, threads in self._kernels:
             if blocks := part.counts[unit]:
                 kernel((blocks,), (threads,), (batch,), stream=stream)
         statuses = self._pinned[: 4 * count].view(np.int32)
-        download(statuses, device + part.offsets["statuses"], stream)
+        self._device.download(statuses, stream, part.offsets["statuses"])
         return statuses
 
     def _grow_pinned(self, size: int) -> int:

@@ -17,7 +17,7 @@ MAX_MENDING_ROUNDS = 2048
 TILE_SIDE = 64
 HEADER_THREADS = 1024
 PAINT_THREADS = 192
-PAIRS = 1
+VOTE = 1
 
 # The sizes of the structs in batch.cuh, which checks them.
 FRAME_BYTES = 28752
