@@ -1,23 +1,38 @@
-"""Add a model from the catalogue, an ONNX file or huggingface.co."""
+"""Add a model from the catalogue, an ONNX file, a checkpoint or huggingface.co."""
 
 import argparse
+import math
+import os
 from pathlib import Path
 from typing import Any, get_args
 
 from foveate.commands import flags
 from foveate.errors import SetupError
 from foveate.images.resize import Filter
+from foveate.logs import printable
 from foveate.repository.manifest import Input, Precision, Task
 from foveate.repository.store import Store
+from foveate.tasks.classify import Activation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", help="a catalogue name, an ONNX file, or hf:ORG/NAME")
+    parser.add_argument(
+        "source", help="a catalogue name, an ONNX file, a saved folder, weights, or hf:ORG/NAME"
+    )
     parser.add_argument("--name", help="by default the source's own")
     parser.add_argument("--task", choices=get_args(Task), help="by default from the output's shape")
-    parser.add_argument("--labels", type=Path, metavar="FILE", help="lines of text, or JSON")
+    parser.add_argument("--labels", type=Path, metavar="FILE", help="lines, JSON or YAML")
+    parser.add_argument("--arch", metavar="NAME", help="of bare weights, in timm or torchvision")
+    parser.add_argument("--prompt", metavar="TEXT", help='for zero-shot: "a photo of {}"')
     parser.add_argument("--precision", choices=get_args(Precision), help="on a GPU; default fp16")
     flags.add_settings(parser, ["models"])
+
+    group = parser.add_argument_group("output", "By default these are found from the model.")
+    group.add_argument("--activation", choices=get_args(Activation), help="makes logits scores")
+    group.add_argument("--output", metavar="NAME", help="which of an ONNX graph's tensors to serve")
+    group.add_argument(
+        "--output-range", type=span, metavar="LOW,HIGH", help="a style's black and white"
+    )
 
     group = parser.add_argument_group(
         "preprocessing",
@@ -25,6 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--size", "--crop", type=size, help="the model's input: 224, or WxH")
     group.add_argument("--resize", type=resize, help="before the crop: the short side, or WxH")
+    group.add_argument(
+        "--keep-ratio", action="store_true", default=None, help="cover --resize WxH, unstretched"
+    )
+    group.add_argument("--crop-offset", choices=["floor", "round"], help="round is torchvision's")
     group.add_argument("--filter", choices=get_args(Filter))
     group.add_argument("--channels", choices=["rgb", "bgr"])
     group.add_argument("--white", type=float, help="1 for a classifier, 255 for a style")
@@ -37,22 +56,43 @@ def run(arguments: argparse.Namespace) -> int:
 
     store = Store(flags.read_settings(arguments).models)
     source: str = arguments.source
-    name = arguments.name or Path(source.removeprefix("hf:")).name.removesuffix(".onnx")
+    name = arguments.name or _own_name(source, importing.WEIGHTS_SUFFIXES)
     given: dict[str, Any] = vars(arguments)
     choices = importing.Choices(
         task=arguments.task,
         labels=arguments.labels,
         precision=arguments.precision,
         input={key: given[key] for key in Input.model_fields if given.get(key) is not None},
+        activation=arguments.activation,
+        output=arguments.output,
+        output_range=arguments.output_range,
+        arch=arguments.arch,
+        prompt=arguments.prompt,
     )
     try:
-        importing.add(store, source, name, choices)
+        added = importing.add(store, source, name, choices)
     except FileExistsError:
         raise SetupError(f"There is a model {name} already. Remove it, or pass --name.") from None
-    spec = store.open(name).manifest.input.model_dump(exclude_none=True)
+    spec = added.manifest.input.model_dump(exclude_none=True)
     print(f"Added {name} to {store.folder}")
     print("Its input:", ", ".join(f"{key} {value}" for key, value in spec.items()))
+    for line in added.report:
+        print(f"  {printable(line)}")
     return 0
+
+
+def _own_name(source: str, weights_suffixes: tuple[str, ...]) -> str:
+    path = Path(source.removeprefix("hf:"))
+    if path.is_dir():
+        return Path(os.path.normpath(path.absolute())).name  # it may be given as "."
+    return path.stem if path.suffix in (".onnx", *weights_suffixes) else path.name
+
+
+def span(text: str) -> tuple[float, float]:
+    low, high = map(float, text.strip("[]() ").split(","))
+    if not -math.inf < low < high < math.inf:
+        raise argparse.ArgumentTypeError("LOW must be a number below HIGH")
+    return low, high
 
 
 def size(text: str) -> tuple[int, int]:

@@ -1,89 +1,128 @@
 """Puts a model into the store, once it has been seen to run."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
 
 from foveate.errors import SetupError
 from foveate.repository import catalogue
-from foveate.repository.graph import editing, files
-from foveate.repository.graph.normalize import declared_size, normalize
-from foveate.repository.labels import read_labels, write_labels
-from foveate.repository.manifest import Manifest, Precision, Task
+from foveate.repository.graph.normalize import normalize
+from foveate.repository.labels import write_labels
+from foveate.repository.manifest import Manifest, Source
 from foveate.repository.reference import BatchError, Reference
+from foveate.repository.sources.findings import Choices as Choices
+from foveate.repository.sources.findings import Findings
+from foveate.repository.sources.onnx_file import read_onnx
 from foveate.repository.store import CATALOGUE, GRAPH, LABELS, MANIFEST, Store, StoredModel
-from foveate.tasks import TASKS
+from foveate.tasks import TASKS, Task
 
-_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+WEIGHTS_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".tar")
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user says about a model. It wins over what the source says."""
-
-    task: Task | None = None
-    labels: Path | None = None
-    precision: Precision | None = None
-    input: dict[str, Any] = field(default_factory=dict)
+class Added(NamedTuple):
+    manifest: Manifest
+    report: list[str]
+    """All that was inferred, and from what."""
 
 
-def add(store: Store, source: str, name: str, choices: Choices) -> None:
-    chosen_labels = read_labels(choices.labels) if choices.labels else []
+class _Fetched(NamedTuple):
+    graph: onnx.ModelProto
+    keys: dict[str, Any]
+    """More for the manifest."""
+    verify: Callable[[Task, Sequence[np.ndarray], Findings], None] | None = None
+
+
+def add(store: Store, source: str, name: str, choices: Choices) -> Added:
+    found = Findings(choices)
     with store.adding(name) as draft:
-        manifest, graph, labels = _fetch(source, choices)
-        if choices.task not in (None, manifest.task):
-            raise SetupError(f"{source} is a model to {manifest.task}, not to {choices.task}")
-        manifest = Manifest.model_validate(
-            manifest.model_dump()
-            | {"input": manifest.input.model_dump() | choices.input}
-            | {"precision": choices.precision or manifest.precision}
-        )
+        graph, keys, verify = _fetch(source, found)
+        _refuse_idle_flags(found)
+        if choices.precision:
+            keys["precision"] = choices.precision
+        manifest = found.manifest(**keys)
         if TASKS[manifest.task].labelled:
-            if not (labels := chosen_labels or labels):
-                raise SetupError("A classifier needs the names of its classes: pass --labels FILE")
-            write_labels(draft / LABELS, labels)
+            write_labels(draft / LABELS, found.require_labels())
         manifest.write(draft / MANIFEST)
         onnx.save(normalize(graph, manifest), draft / GRAPH)
         try:
-            Reference(StoredModel.open(draft)).check()
+            outputs = Reference(StoredModel.open(draft)).check()
         except BatchError:
             log.warning("The graph's batch size can't be freed: it will run one picture at a time")
-            manifest.model_copy(update={"max_batch": 1}).write(draft / MANIFEST)
+            manifest = manifest.model_copy(update={"max_batch": 1})
+            manifest.write(draft / MANIFEST)
+            outputs = Reference(StoredModel.open(draft)).check()
+        if verify:
+            verify(manifest.open_task(), outputs, found)
+    return Added(manifest, found.report())
 
 
-def _fetch(source: str, choices: Choices) -> tuple[Manifest, onnx.ModelProto, list[str]]:
-    if source in CATALOGUE.names():
-        return catalogue.fetch(source)
-    if source.startswith("hf:"):
-        try:
-            from foveate.repository.export import export
-
-            return export(source.removeprefix("hf:"), choices.input.get("size"))
-        except ImportError as error:
-            cure = 'Run `pip install ".[export]"` in the foveate checkout.'
-            raise SetupError(f"hf: models need PyTorch and more ({error}). {cure}") from None
-    if not Path(source).is_file():
+def _fetch(source: str, found: Findings) -> _Fetched:
+    path, choices = Path(source), found.choices
+    listed, saved = source in CATALOGUE.names(), source.startswith("hf:") or path.is_dir()
+    if not (listed or saved or path.is_file()):
         known = ", ".join(CATALOGUE.names())
-        raise SetupError(f"{source} is not a file, hf:ORG/NAME, or one of: {known}")
-    graph = files.read(Path(source))
-    return _describe(graph, choices), graph, []
+        raise SetupError(f"{source} is not a file, a folder, hf:ORG/NAME, or one of: {known}")
+    if choices.arch and (listed or saved or path.suffix == ".onnx"):
+        raise SetupError(f"--arch is for a file of PyTorch weights, which {source} is not")
+    if not (listed or saved or choices.arch):
+        if path.suffix in WEIGHTS_SUFFIXES:
+            raise SetupError(
+                f"{path.name} holds weights alone. Pass --arch with the name of their timm or "
+                "torchvision architecture, or add the folder that has their config.json"
+            )
+        return _Fetched(read_onnx(path, found), {})
+    if choices.output or choices.output_range:
+        raise SetupError(f"--output and --output-range are for an ONNX file, which {source} is not")
+    if listed:
+        return _from_catalogue(source, found)
+    if path.is_dir() and not (path / "config.json").is_file():
+        raise SetupError(f"{source} has no config.json. Add its ONNX file, or weights with --arch")
+    try:
+        return _from_pytorch(source, found)
+    except ImportError as error:
+        cure = 'Run `pip install ".[export]"` in the foveate checkout.'
+        kind = "hf: models need" if source.startswith("hf:") else f"{source} needs"
+        raise SetupError(f"{kind} PyTorch and more ({error}). {cure}") from None
 
 
-def _describe(graph: onnx.ModelProto, choices: Choices) -> Manifest:
-    """A bare ONNX file says nothing of preprocessing, so the commonest kind is assumed."""
-    output = editing.shape_of(graph.graph.output[0])
-    gives_picture = len(output) == 4 and output[1] == 3 and output[2:] != [1, 1]
-    task = choices.task or ("stylize" if gives_picture else "classify")
-    spec: dict[str, Any] = {"white": 255}
-    if not TASKS[task].gives_picture:
-        if not (size := choices.input.get("size") or declared_size(graph)):
-            raise SetupError("The graph does not fix its input's size: pass --size")
-        spec = {"size": size, "resize": max(size) * 256 // 224}
-        if not choices.input.keys() & {"mean", "std", "white"}:
-            spec |= _IMAGENET
-    return Manifest.model_validate({"format": 1, "task": task, "input": spec})
+def _from_catalogue(name: str, found: Findings) -> _Fetched:
+    manifest, graph, labels = catalogue.fetch(name)
+    reason = "from the catalogue"
+    found.require_task(manifest.task, reason, name)
+    found.infer(reason, **manifest.input.model_dump(exclude_unset=True))
+    if labels:
+        found.infer(reason, labels=labels, activation="softmax")
+    return _Fetched(graph, manifest.model_dump(exclude={"format", "task", "input", "output"}))
+
+
+def _from_pytorch(source: str, found: Findings) -> _Fetched:
+    from foveate.repository.sources import pytorch, saved  # PyTorch is optional, and slow to import
+
+    repo = source.removeprefix("hf:")
+    origin = Source(repo=repo) if repo != source else None
+    with pytorch.explaining(repo, found):
+        if arch := found.choices.arch:
+            from foveate.repository.sources.state_dicts import load_weights
+
+            network = load_weights(Path(source), arch, found)
+        else:
+            network = saved.load_saved(origin or Path(source), found)
+        _refuse_idle_flags(found)
+        return _Fetched(network.export(found), {"source": origin}, network.verify)
+
+
+def _refuse_idle_flags(found: Findings) -> None:
+    """A flag that does nothing shows that the user has another model in mind."""
+    choices, task = found.choices, TASKS[found["task"]]
+    if not task.labelled and (choices.labels or choices.activation):
+        raise SetupError(f"--labels and --activation are not for a model to {task.name}")
+    if choices.output_range and not task.gives_picture:
+        raise SetupError(f"--output-range is not for a model to {task.name}")
+    if choices.prompt and not found["zero_shot"]:
+        raise SetupError("--prompt is for a zero-shot model, such as CLIP or SigLIP, with --labels")

@@ -8,6 +8,16 @@ from foveate.errors import ModelError
 
 
 def read_labels(path: Path) -> list[str]:
+    text = read_text(path)
+    if path.suffix.lower() == ".json" or re.match(r'\s*(\{|\[\s*["[])', text):
+        try:
+            return labels_from_json(json.loads(text))
+        except ValueError as error:
+            raise ModelError(f"{path}: {error}") from None
+    return labels_from_lines(text, path)
+
+
+def read_text(path: Path) -> str:
     try:
         text = path.read_text("utf-8-sig")
     except OSError as error:
@@ -16,11 +26,10 @@ def read_labels(path: Path) -> list[str]:
         text = "\0"
     if "\0" in text:
         raise ModelError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    if path.suffix.lower() == ".json" or re.match(r'\s*(\{|\[\s*["[])', text):
-        try:
-            return labels_from_json(json.loads(text))
-        except ValueError as error:
-            raise ModelError(f"{path}: {error}") from None
+    return text
+
+
+def labels_from_lines(text: str, path: Path) -> list[str]:
     labels = [" ".join(line.split()) for line in text.rstrip().split("\n")]
     if "" in labels:
         # Skipping it would shift every later label onto the wrong class.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from foveate.errors import ModelError, one_line
+from foveate.errors import ModelError
 from foveate.images.geometry import Window
 from foveate.images.records import Pixels
 from foveate.images.resize import resample
@@ -15,6 +15,8 @@ from foveate.images.samples import Sample, sample
 from foveate.repository.graph import files, instance_norm
 from foveate.repository.graph.normalize import normalize
 from foveate.repository.store import StoredModel
+from foveate.tasks import Task
+from foveate.tasks.input import Input
 
 
 class BatchError(ModelError):
@@ -28,23 +30,14 @@ class Reference:
         self.batches = not self._task.gives_picture and stored.manifest.max_batch != 1
         graph = normalize(files.read(stored.graph), stored.manifest)
         self.has_instance_norm = instance_norm.has_instance_norm(graph)
-        self._input_name = graph.graph.input[0].name
         self._session = files.open_session(graph, steady_shape=not self._task.gives_picture)
 
     def preprocess(self, upright_bgr: Pixels, window: Window) -> np.ndarray:
-        bgr = resample(upright_bgr, window, self._input.filter).transpose(2, 0, 1)
-        planes = np.ascontiguousarray(bgr[::-1] if self._input.channels == "rgb" else bgr, "f")
-        planes *= np.array(self._input.gain, np.float32)[:, None, None]
-        planes += np.array(self._input.bias, np.float32)[:, None, None]
-        return planes
+        return preprocess(upright_bgr, window, self._input)
 
     def infer(self, tensor: np.ndarray, window: Window) -> np.ndarray:
         """Unfinished rows, or the packed BGR pixels that lie within `window`."""
-        outputs: np.ndarray
-        try:
-            (outputs,) = self._session.run(None, {self._input_name: tensor})
-        except Exception as error:  # its exceptions share no base class
-            raise ModelError(f"ONNX Runtime failed: {one_line(error)}") from None
+        (outputs,) = files.run(self._session, tensor)
         paints = self._task.gives_picture
         if len(outputs) != len(tensor) or (paints and outputs.shape != tensor.shape):
             raise ModelError(f"The graph turns a tensor of {tensor.shape} into {outputs.shape}")
@@ -62,15 +55,27 @@ class Reference:
         return alone
 
     def _run(self, samples: Sequence[Sample]) -> np.ndarray:
-        windows = [self._task.window(each.size, max(each.size)) for each in samples]
-        planes = map(self.preprocess, (each.bgr for each in samples), windows)
-        return self.infer(np.stack(list(planes)), windows[0])
+        window = self._task.window(samples[0].size, max(samples[0].size))
+        return self.infer(np.stack([prepare(each, self._task) for each in samples]), window)
 
     def _pack(self, planes: np.ndarray, window: Window) -> Pixels:
         planes = planes[:, :, : window.resized_height, : window.resized_width]
         bgr = planes[:, ::-1] if self._input.channels == "rgb" else planes
         levels = (bgr * (255 / self._input.white)).clip(0, 255).round()
         return np.ascontiguousarray(levels.transpose(0, 2, 3, 1), np.uint8)
+
+
+def preprocess(upright_bgr: Pixels, window: Window, spec: Input) -> np.ndarray:
+    bgr = resample(upright_bgr, window, spec.filter).transpose(2, 0, 1)
+    planes = np.ascontiguousarray(bgr[::-1] if spec.channels == "rgb" else bgr, "f")
+    planes *= np.array(spec.gain, np.float32)[:, None, None]
+    planes += np.array(spec.bias, np.float32)[:, None, None]
+    return planes
+
+
+def prepare(picture: Sample, task: Task) -> np.ndarray:
+    """The planes that the task's model gets for a generated picture."""
+    return preprocess(picture.bgr, task.window(picture.size, max(picture.size)), task.input)
 
 
 def answers(run: Callable[[Sequence[Sample]], np.ndarray], batch: int = 1) -> list[np.ndarray]:

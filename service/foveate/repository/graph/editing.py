@@ -1,17 +1,24 @@
 """Small tools for changing a graph in place."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
+LAYOUT_OPS = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose")
+"""They move values about, and change none."""
+
 
 def shape_of(value: ValueInfoProto) -> list[int | None]:
     return [
         dim.dim_value if dim.dim_value > 0 else None for dim in value.type.tensor_type.shape.dim
     ]
+
+
+def channels_last(shape: Sequence[int | None]) -> bool:
+    return len(shape) == 4 and shape[3] == 3 and shape[1] != 3
 
 
 def set_shape(value: ValueInfoProto, shape: Sequence[int | str | None]) -> None:
@@ -43,6 +50,54 @@ def constant_value(graph: GraphProto, name: str) -> np.ndarray | None:
 def add_constant(graph: GraphProto, name: str, values: np.ndarray) -> str:
     graph.initializer.append(numpy_helper.from_array(values, name))
     return name
+
+
+def append(graph: GraphProto, op: str, *constants: np.ndarray, **attributes: Any) -> None:
+    """Passes the graph's output through one more node."""
+    output = graph.output[0]
+    name = f"{output.name}/{op}"
+    operands = [add_constant(graph, f"{name}/{i}", values) for i, values in enumerate(constants)]
+    graph.node.append(helper.make_node(op, [output.name, *operands], [name], name, **attributes))
+    output.name = name
+
+
+def chain(
+    graph: GraphProto, node: NodeProto, steps: Sequence[tuple[str, Sequence[Any]]]
+) -> list[NodeProto]:
+    """Nodes to stand in for `node`. Each step is an operator with its constant operands."""
+    nodes, source = [], node.input[0]
+    for index, (op, constants) in enumerate(steps):
+        name = f"{node.output[0]}/{index}_{op}"
+        operands = [
+            add_constant(graph, f"{name}/{i}", np.asarray(values, np.float32))
+            for i, values in enumerate(constants)
+        ]
+        nodes.append(helper.make_node(op, [source, *operands], [name], name))
+        source = name
+    nodes[-1].output[0] = node.output[0]
+    return nodes
+
+
+def become(node: NodeProto, op: str) -> None:
+    """Makes `node` an operator that takes its first input and nothing else."""
+    node.op_type, node.domain = op, ""
+    del node.attribute[:], node.input[1:]
+
+
+def inferred_values(model: onnx.ModelProto) -> dict[str, ValueInfoProto]:
+    """The type and shape of each tensor, as far as they can be told without a run."""
+    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    return {value.name: value for value in (*graph.value_info, *graph.input, *graph.output)}
+
+
+def upstream(graph: GraphProto, stop_at: Collection[str]) -> list[NodeProto]:
+    """The nodes that lead to the output, back to the first operators in `stop_at`."""
+    needed, found = {graph.output[0].name}, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output) and node.op_type not in stop_at:
+            needed.update(node.input)
+            found.append(node)
+    return found
 
 
 def replace(field: Any, items: Iterable[Any]) -> None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime
 
@@ -33,3 +34,11 @@ def open_session(model: onnx.ModelProto, steady_shape: bool = True) -> onnxrunti
         )
     except Exception as error:  # its exceptions share no base class
         raise ModelError(f"ONNX Runtime refuses the graph: {one_line(error)}") from None
+
+
+def run(session: onnxruntime.InferenceSession, tensor: np.ndarray) -> list[np.ndarray]:
+    try:
+        outputs: list[np.ndarray] = session.run(None, {session.get_inputs()[0].name: tensor})
+    except Exception as error:  # its exceptions share no base class
+        raise ModelError(f"ONNX Runtime failed: {one_line(error)}") from None
+    return outputs

@@ -4,8 +4,13 @@ import onnx
 from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
+from foveate.repository.graph import editing
+
 # TensorRT may compute their variance in the type of their input, and style nets' reach millions.
 _NORMALIZATIONS = ["InstanceNormalization", "GroupNormalization", "LayerNormalization"]
+_BACKBONE = [*_NORMALIZATIONS, "Conv", "GlobalAveragePool", "ReduceMean"]
+_PRODUCTS = ("MatMul", "Gemm")
+_LENGTHS = ("ReduceL2", "LpNormalization", "ReduceSumSquare", "ReduceSum")
 
 
 def to_half(
@@ -17,7 +22,8 @@ def to_half(
     wide window, and the InstanceNorm after it magnifies the rounding: alone it costs 20 dB.
     """
     convolutions = [node for node in model.graph.node if node.op_type == "Conv"]
-    wide_nodes = convolutions[:1] if wide_first_convolution else []
+    head = [node for node in _cosine_head(model.graph) if node.op_type != "Cast"]
+    wide_nodes = head + (convolutions[:1] if wide_first_convolution else [])
     for node in wide_nodes:
         node.name = f"{node.output[0]}/wide"  # the converter goes by names, which are optional
     half: onnx.ModelProto = convert_float_to_float16(
@@ -28,4 +34,40 @@ def to_half(
     )
     OnnxModel.graph_topological_sort(half.graph)  # the converter appends its casts at the end
     del half.graph.value_info[:]
+    if head:
+        _skip_round_trips(half.graph, {node.name for node in head})
     return half
+
+
+def _cosine_head(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """The last nodes, if they scale a row to unit length and multiply by at most one matrix.
+
+    A sum of squares can overflow FP16, and a zero-shot model magnifies each cosine 100 times.
+    """
+    products, head = {graph.output[0].name: 0}, []
+    for node in reversed(graph.node):
+        if node.output[0] in products and node.op_type not in (*_BACKBONE, "Constant"):
+            passed = products[node.output[0]] + (node.op_type in _PRODUCTS)
+            if passed <= 1:
+                products |= dict.fromkeys(node.input, passed)
+                head.append(node)
+    return head if any(node.op_type in _LENGTHS for node in head) else []
+
+
+def _skip_round_trips(graph: onnx.GraphProto, wide: set[str]) -> None:
+    """The converter casts to FP16 and back between one FP32 node and the next."""
+    producers = editing.producers(graph)
+
+    def source(name: str) -> str:
+        back = producers.get(name)
+        there = producers.get(back.input[0]) if back and back.op_type == "Cast" else None
+        origin = producers.get(there.input[0]) if there and there.op_type == "Cast" else None
+        return there.input[0] if there and origin and origin.name in wide else name
+
+    for node in graph.node:
+        if node.name in wide:
+            editing.replace(node.input, map(source, node.input))
+    output = graph.output[0].name
+    if (last := source(output)) != output:
+        producers[output].input[0] = last
+    editing.prune(graph)

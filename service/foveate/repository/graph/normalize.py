@@ -1,74 +1,75 @@
 """Brings a graph, however it was exported, into the one form that the back ends run.
 
 That form has one float32 NCHW input with a free batch, and one float32 output: rows of logits
-from a classifier, or a picture of the input's size from a style net. A graph already in it is
-left as it is.
+from a classifier, rows of features from an embedding model, or a picture of the input's size from
+a style net. A graph already in it is left as it is.
 """
 
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, shape_inference, version_converter
+from onnx import TensorProto, helper, shape_inference
 
-from foveate.errors import ModelError, one_line
+from foveate.errors import ModelError
 from foveate.images.geometry import Size
-from foveate.repository.graph import editing, files, instance_norm
+from foveate.repository.graph import activation, editing, files, instance_norm, opsets
 from foveate.repository.manifest import Manifest
-
-_OPSET = 17
-_RESHAPING = ("Identity", "Reshape", "Flatten", "Squeeze", "Cast")
+from foveate.tasks.classify import Classify
 
 
 def declared_size(model: onnx.ModelProto) -> Size | None:
-    shape = editing.shape_of(_image_input(model))
-    height, width = shape[1:3] if _channels_last(shape) else shape[2:]
+    shape = editing.shape_of(image_input(model))
+    height, width = shape[1:3] if editing.channels_last(shape) else shape[2:]
     return (width, height) if width and height else None
 
 
 def normalize(model: onnx.ModelProto, manifest: Manifest) -> onnx.ModelProto:
     """Uses up `model`."""
     size, declared = manifest.input.size, declared_size(model)
-    gives_rows = not manifest.open_task().gives_picture
+    task = manifest.open_task()
+    gives_rows = not task.gives_picture
     if size and declared and size != declared:
         raise ModelError(f"The graph takes pictures of {declared}, but input.size is {size}")
-    editing.replace(model.graph.input, [_image_input(model)])
+    editing.replace(model.graph.input, [image_input(model)])
     del model.graph.output[1:]
     model.ir_version = max(model.ir_version, 4)  # before 4, weights had to be inputs
 
     instance_norm.expand_tensorrt_nodes(model)
+    opsets.replace_withdrawn(model)
     _free_reshapes(model)
     _take_float_planes(model.graph)
-    if gives_rows:
-        _remove_softmax(model.graph)
-    else:
+    if isinstance(task, Classify):
+        if manifest.format == 1 and not manifest.output:
+            activation.remove_softmax(model.graph)
+        else:
+            activation.remove(model.graph, task.activation)
+    if task.gives_picture:
         _freeze_scales(model, declared or (64, 64))
     editing.prune(model.graph)
-    model = _upgrade(model)
+    model = opsets.upgrade(model)
 
     graph = model.graph
     del graph.value_info[:]
     editing.set_shape(graph.input[0], ["N", 3, *(size[::-1] if size else ("H", "W"))])
     output = graph.output[0]
     if gives_rows and len(editing.shape_of(output)) != 2:
-        _append(graph, "Flatten")
+        editing.append(graph, "Flatten")
+    if task.gives_picture and editing.channels_last(editing.shape_of(output)):
+        editing.append(graph, "Transpose", perm=[0, 3, 1, 2])
     if output.type.tensor_type.elem_type != TensorProto.FLOAT:
-        _append(graph, "Cast", to=TensorProto.FLOAT)
+        editing.append(graph, "Cast", to=TensorProto.FLOAT)
         output.type.tensor_type.elem_type = TensorProto.FLOAT
     editing.set_shape(output, ["N", None] if gives_rows else ["N", None, None, None])
     return model
 
 
-def _image_input(model: onnx.ModelProto) -> onnx.ValueInfoProto:
+def image_input(model: onnx.ModelProto) -> onnx.ValueInfoProto:
     inputs = editing.real_inputs(model.graph)
     shapes = [editing.shape_of(value) for value in inputs]
     if len(inputs) != 1 or len(shapes[0]) != 4 or 3 not in (shapes[0][1] or 3, shapes[0][3]):
         raise ModelError(f"The graph must take one batch of colour pictures, but takes {shapes}")
     return inputs[0]
-
-
-def _channels_last(shape: list[int | None]) -> bool:
-    return shape[3] == 3 and shape[1] != 3
 
 
 def _take_float_planes(graph: onnx.GraphProto) -> None:
@@ -82,16 +83,9 @@ def _take_float_planes(graph: onnx.GraphProto) -> None:
     if (kind := image.type.tensor_type.elem_type) != TensorProto.FLOAT:
         prepend("Cast", to=kind)
         image.type.tensor_type.elem_type = TensorProto.FLOAT
-    if _channels_last(shape := editing.shape_of(image)):
+    if editing.channels_last(shape := editing.shape_of(image)):
         prepend("Transpose", perm=[0, 2, 3, 1])
         editing.set_shape(image, [shape[0], 3, shape[1], shape[2]])
-
-
-def _append(graph: onnx.GraphProto, op: str, **attributes: Any) -> None:
-    output = graph.output[0]
-    name = f"{output.name}/{op}"
-    graph.node.append(helper.make_node(op, [output.name], [name], name, **attributes))
-    output.name = name
 
 
 def _free_reshapes(model: onnx.ModelProto) -> None:
@@ -109,17 +103,6 @@ def _free_reshapes(model: onnx.ModelProto) -> None:
             freed = np.array([0, *target[1:]], np.int64)  # 0 copies the input's length
             node.input[1] = editing.add_constant(graph, f"{node.output[0]}/shape", freed)
             del node.attribute[:]  # allowzero
-
-
-def _remove_softmax(graph: onnx.GraphProto) -> None:
-    """The worker applies its own, and the self-check needs logits."""
-    producers = editing.producers(graph)
-    node = producers.get(graph.output[0].name)
-    while node and node.op_type in _RESHAPING:
-        node = producers.get(node.input[0])
-    if node and node.op_type in ("Softmax", "LogSoftmax"):
-        node.op_type = "Identity"
-        del node.attribute[:]
 
 
 def _freeze_scales(model: onnx.ModelProto, size: Size) -> None:
@@ -143,20 +126,3 @@ def _freeze_scales(model: onnx.ModelProto, size: Size) -> None:
     del graph.output[1:]
     for node, scales in zip(computed, values, strict=True):
         node.input[slot] = editing.add_constant(graph, f"{node.output[0]}/scales", scales)
-
-
-def _upgrade(model: onnx.ModelProto) -> onnx.ModelProto:
-    if (opset := editing.opset_of(model)) >= 13:
-        return model
-    try:
-        model = version_converter.convert_version(model, _OPSET)
-    except Exception as error:
-        raise ModelError(f"Can't upgrade the graph from opset {opset}: {one_line(error)}") from None
-    model.ir_version = max(model.ir_version, 8)
-    for node in model.graph.node:
-        if node.op_type == "Resize" and opset < 11:
-            # The converter leaves these at their new defaults, which shift the picture.
-            old = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-            merged = editing.attributes_of(node) | old
-            editing.replace(node.attribute, (helper.make_attribute(*i) for i in merged.items()))
-    return model

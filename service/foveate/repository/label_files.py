@@ -1,0 +1,91 @@
+"""Label files as people have them. A model's own labels.txt is read by `labels` instead."""
+
+import ast
+import csv
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+from foveate.errors import ModelError, one_line
+from foveate.repository.labels import labels_from_json, labels_from_lines, read_text
+
+# A digit straight after a point or a colon belongs to a name, such as "1.5 litres" or "12:30".
+_NUMBER_FIRST = re.compile(
+    r'"?(?P<number>\d+)"?(?:\s*(?P<mark>[.:](?!\d)|[,;)=\t])\s*|\s+)(?P<name>\S.*)'
+)
+_NUMBER_LAST = re.compile(r'(?P<name>.*\S)\s*(?P<mark>(?<!\d):|[,;=\t])\s*"?(?P<number>\d+)"?')
+_HEADER = re.compile(r'"?[\w ]+"?(?:[,;\t] ?"?[\w ]+"?)')
+_QUOTED = re.compile(r"""(["']).*\1,?""")
+_SYNSET = re.compile(r"n\d{8}[\s:,;]+(\S.*)")
+
+
+def import_labels(path: Path) -> tuple[list[str], str]:
+    """The names in the order of the classes, and the form that they were read in."""
+    text = read_text(path)
+    try:
+        if path.suffix.lower() == ".json" or re.match(r"""\s*(\{|\[\s*["'[])""", text):
+            return labels_from_literal(text), "a list or a map"
+        if path.suffix.lower() in (".yaml", ".yml") or re.search(r"^names\s*:", text, re.M):
+            return _from_yaml(text), "YAML's names"
+        lines = [line.strip() for line in text.split("\n") if line.replace(",", "").strip("; \t")]
+        if numbered := _by_number(lines):
+            return numbered, "numbered lines"
+    except (ValueError, yaml.YAMLError) as error:
+        raise ModelError(f"{path}: {one_line(error)}") from None
+    labels = labels_from_lines(text, path)
+    synsets = list(filter(_SYNSET.fullmatch, labels))
+    if len(synsets) > len(labels) / 2:  # the rest is a class such as "background"
+        return [_name(label) for label in labels], "names after synset ids"
+    return labels, "one name a line"
+
+
+def labels_from_literal(text: str) -> list[str]:
+    """Takes JSON, or a list or dict as Python prints it. Raises ValueError."""
+    try:
+        value = json.loads(text)
+    except ValueError as not_json:
+        try:
+            value = ast.literal_eval(text.strip())
+        except (ValueError, SyntaxError, TypeError):
+            raise not_json from None
+    return labels_from_json(value)
+
+
+def _from_yaml(text: str) -> list[str]:
+    document = yaml.load(text, yaml.BaseLoader)  # all strings: a class may be named "no" or "7"
+    return labels_from_json(
+        document.get("names", document) if isinstance(document, dict) else document
+    )
+
+
+def _by_number(lines: list[str]) -> list[str] | None:
+    """The names, if most lines carry their class's number."""
+    for form in (_NUMBER_FIRST, _NUMBER_LAST):
+        matches = [form.fullmatch(line) for line in lines]
+        entries = [match for match in matches if match]
+        if len(entries) > len(lines) / 2:
+            break
+    else:
+        return None
+    numbers = [int(entry["number"]) for entry in entries]
+    from_one = sorted(numbers) == list(range(1, len(numbers) + 1))
+    if 0 not in numbers and not any(entry["mark"] for entry in entries):
+        if from_one and numbers != sorted(numbers):
+            raise ValueError('its numbers may be part of the names. Write "1: name", or JSON')
+        return None  # "1 star" and "20 mph" are right as they stand
+    for index, (line, match) in enumerate(zip(lines, matches, strict=True)):
+        if not match and (index or not _HEADER.fullmatch(line)):
+            raise ValueError(f"{line!r} has no number, but the other lines do")
+    if len(set(numbers)) < len(numbers):
+        raise ValueError(f"the number {Counter(numbers).most_common(1)[0][0]} is there twice")
+    names = (_name(entry["name"]) for entry in entries)
+    return labels_from_json({n - from_one: name for n, name in zip(numbers, names, strict=True)})
+
+
+def _name(field: str) -> str:
+    if synset := _SYNSET.fullmatch(field):
+        field = synset[1]
+    return next(csv.reader([field], quotechar=field[0]))[0] if _QUOTED.fullmatch(field) else field

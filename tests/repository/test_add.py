@@ -1,0 +1,107 @@
+"""What `foveate add` says: all that it inferred, or the flag that would settle a doubt."""
+
+import copy
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto
+
+from foveate.cli import main
+from foveate.errors import ModelError
+from foveate.repository.graph.normalize import normalize
+from foveate.repository.manifest import Manifest
+from foveate.repository.store import Store
+from tests.support import exports
+from tests.support.exports import PETS, ending, linear, style
+from tests.support.models import node
+
+PERCENT = linear(
+    ending("Softmax", target="s"),
+    node("Mul", ["s", "all"], ["y"]),
+    constants={"all": np.float32(100)},
+)
+CLASS_NUMBER = linear(ending("ArgMax", axis=1), outputs={"y": ["N", 1]}, gives=TensorProto.INT64)
+SIGNED = copy.deepcopy(exports.BYTES_IN)
+SIGNED.graph.input[0].type.tensor_type.elem_type = TensorProto.INT8
+ONE_SIZE = style(
+    node("Add", ["x", "mask"], ["y"]),
+    shape=(1, 3, 32, 32),
+    constants={"mask": np.eye(32, dtype="f")},
+)
+REFUSED = {
+    "tie": (exports.TIE, "", PETS, "pass --output NAME. They are y (?x4), z (?x4)"),
+    "no-fit": (exports.TIE, "", PETS[:3], "None of the graph's outputs"),
+    "no-such-output": (exports.TIE, "--output q", PETS, "no tensor q"),
+    "class-number": (CLASS_NUMBER, "", PETS, "pass --output"),
+    "no-labels": (linear(), "", None, "--labels FILE"),
+    "other-activation": (linear(ending("Sigmoid")), "--activation softmax", PETS, "Leave it out"),
+    "twice": (exports.SPELT_OUT, "--activation sigmoid", PETS, "probabilities already"),
+    "percent": (PERCENT, "", PETS, "--activation none"),
+    "softmax-of-one": (linear(classes=1), "--activation softmax", ["a"], "always 1"),
+    "normalized-bytes": (exports.BYTES_IN, "--mean 0.5 --std 0.5", PETS, "--white 255 --mean 0"),
+    "signed-bytes": (SIGNED, "", PETS, "--mean 128"),
+    "detector": (linear(metadata=exports.ULTRALYTICS | {"task": "detect"}), "", PETS, "detect"),
+    "range": (linear(metadata={"Image.NominalPixelRange": "Wide"}), "", PETS, "--white"),
+    "black-style": (style(ending("Tanh", "x")), "", None, "--output-range"),
+    "half-black": (exports.CLIPPED, "--mean 0.5 --std 0.5", None, "--output-range"),
+    "one-size": (ONE_SIZE, "", None, "32x32 only"),
+    "idle-range": (linear(), "--output-range 0,1", PETS, "--output-range is not for"),
+    "idle-prompt": (linear(), "--prompt {}", PETS, "--prompt is for"),
+    "idle-arch": (linear(), "--arch resnet18", PETS, "--arch is for"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_doubt_is_refused_with_its_cure(tmp_path, capsys, name):
+    model, flags, labels, words = REFUSED[name]
+    assert exports.add(tmp_path, name, model, flags, labels) == 2
+    assert words in capsys.readouterr().err
+    assert Store(tmp_path).names() == []
+
+
+def test_bare_weights_need_their_architecture(tmp_path, capsys):
+    (tmp_path / "weights.pt").touch()
+    assert main(["add", str(tmp_path / "weights.pt"), "--models", str(tmp_path)]) == 2
+    assert "Pass --arch" in capsys.readouterr().err
+
+
+def test_it_prints_what_it_inferred_and_from_what(tmp_path, capsys):
+    model = linear(ending("Sigmoid"), outputs={"f": ["N", 3], "y": ["N", 4]})
+    assert exports.add(tmp_path, "pets", model, "--crop-offset round") == 0
+    assert capsys.readouterr().out.splitlines() == [
+        f"Added pets to {tmp_path}",
+        "Its input: size (32, 32), resize 36, crop_offset round, filter bilinear, channels rgb, "
+        "white 1.0, mean (0.485, 0.456, 0.406), std (0.229, 0.224, 0.225)",
+        "  4 labels (cat ... owl): from names.txt, read as one name a line",
+        "  task classify: from the shape of the graph's output",
+        "  output y: of 2 outputs, only it can be the scores of 4 labels",
+        "  size (32, 32): from the graph's input",
+        "  resize 36, mean (0.485, 0.456, 0.406), std (0.229, 0.224, 0.225): "
+        "assumed, as is usual for ImageNet",
+        "  activation sigmoid: the graph ends in Sigmoid",
+    ]
+
+
+def test_ultralytics_crops_the_largest_square(tmp_path):
+    case = exports.CLASSIFIERS["ultralytics"]
+    assert exports.add(tmp_path, "yolo", case.model, labels=None) == 0
+    assert Store(tmp_path).open("yolo").task.window((70, 64), 0) == (35, 32, 2, 0, 32, 32)
+
+
+def manifest(activation):
+    spec, output = {"size": (32, 32)}, {"activation": activation}
+    return Manifest(format=2, task="classify", input=spec, output=output)
+
+
+def test_a_second_load_takes_nothing_more_out_of_a_graph():
+    model = linear(ending("Sigmoid", target="s"), ending("Sigmoid", "s"))
+    once = normalize(model, manifest("sigmoid")).SerializeToString()
+    again = normalize(onnx.load_from_string(once), manifest("sigmoid"))
+    assert again.SerializeToString() == once
+    assert [each.op_type for each in again.graph.node].count("Sigmoid") == 1
+
+
+def test_a_manifest_that_contradicts_its_graph_is_refused():
+    with pytest.raises(ModelError, match="its activation is sigmoid, not softmax"):
+        normalize(linear(ending("Sigmoid")), manifest("softmax"))

@@ -1,0 +1,85 @@
+import pytest
+
+from foveate.errors import ModelError
+from foveate.repository.label_files import import_labels
+from foveate.repository.labels import read_labels
+from tests.support.pictures import DATA, needs_data
+
+NAMES = ["cat, tabby", "no", "7 up"]
+
+
+def imported(tmp_path, text, name="labels.txt"):
+    (tmp_path / name).write_bytes(text.encode())
+    return import_labels(tmp_path / name)[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cat, tabby\nno\n7 up",
+        "2 7 up\n0 cat, tabby\n1 no\n",
+        "\ufeff2: 7 up\r\n\r\n0: cat, tabby \r\n1:no\r\n",
+        "2\t7 up\n0\tcat, tabby\n1\tno",
+        "1. cat, tabby\n3. 7 up\n2. no",
+        'index,name\n2,7 up\n0,"cat, tabby"\n1,no',
+        '"2";"7 up"\n"0";"cat, tabby"\n"1";"no"\n;\n',
+        '7 up,2\n"cat, tabby",0\nno,1',
+        "0: 'cat, tabby',\n1: 'no',\n2: '7 up',",
+        "n02123045 cat, tabby\nn02084071 no\nn02119022\t7 up",
+        "0 n02123045 cat, tabby\n1 n02084071 no\n2 n02119022 7 up",
+        "{2: '7 up',\n 0: 'cat, tabby',\n 1: \"no\"}",
+        "{'no': 1, '7 up': 2, 'cat, tabby': 0}",
+        "['cat, tabby', 'no', '7 up']",
+        '{"id2label": {"0": "cat, tabby", "1": "no", "2": "7 up"}}',
+        "path: pets\nnames:\n  2: 7 up\n  0: cat, tabby\n  1: no  # a comment\n",
+        "nc: 3\nnames: ['cat, tabby', no, 7 up]",
+        "names:\n- cat, tabby\n- no\n- 7 up",
+    ],
+)
+def test_every_spelling_gives_the_same_names(tmp_path, text):
+    assert imported(tmp_path, text) == NAMES
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1 star", "2 stars", "3 stars"],
+        ["20 mph", "30 mph", "stop"],
+        ["0", "1", "2"],
+        ["0.5 litres", "1.5 litres"],
+        ["0-2", "3-9", "10-19"],
+        ["class 0", "class 10", "class 2"],
+        ["n01440764", "n01443537"],
+    ],
+)
+def test_a_number_that_is_part_of_a_name_stays(tmp_path, names):
+    assert imported(tmp_path, "\n".join(names)) == names
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("0 cat\n1 dog\n3 owl", "no label for class 2"),
+        ("0 cat\n1 dog\n1 fox", "number 1 is there twice"),
+        ("0 cat\ndog\n1 fox", "'dog' has no number"),
+        ("background\n1: cat\n2: dog", "'background' has no number"),
+        ("2 stars\n1 star", "may be part of the names"),
+        ("2: fox\n5: owl\n1: dog", "no label for class 0"),
+        ("names: [cat", "line 1"),
+        ("{0: 'cat', 1: __import__('os')}", "line 1"),
+    ],
+)
+def test_what_is_ambiguous_is_named(tmp_path, text, words):
+    with pytest.raises(ModelError, match=words):
+        imported(tmp_path, text)
+
+
+def test_a_stored_file_is_taken_line_by_line(tmp_path):
+    (tmp_path / "labels.txt").write_text("1 dog\n0 cat\nnames: n02119022 fox\n")
+    assert read_labels(tmp_path / "labels.txt") == ["1 dog", "0 cat", "names: n02119022 fox"]
+
+
+@needs_data
+def test_the_shared_spellings():
+    read = [import_labels(path)[0] for path in (DATA / "cases/labels").iterdir()]
+    assert read == [["cat", "dog", "fox", "owl"]] * 4
