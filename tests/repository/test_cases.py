@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.support import exports, models
-from tests.support.exports import CLASSIFIERS, PETS, STYLES, Case, ending, linear
+from tests.support.exports import CLASSIFIERS, EMBEDDERS, PETS, STYLES, Case, ending, linear
 from tests.support.pictures import DATA, encoded, texture
 from tests.support.server import Server
 
@@ -43,7 +43,7 @@ FORMAT_1 = {
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for name, case in (ALL_CLASSIFIERS | ALL_STYLES).items():
+    for name, case in (ALL_CLASSIFIERS | EMBEDDERS | ALL_STYLES).items():
         assert exports.add(folder, name, case.model, case.flags, case.labels) == 0, name
     for name, case in FORMAT_1.items():
         models.store(folder / name, case.model, models.classifier_manifest(), case.labels)
@@ -60,6 +60,13 @@ def test_a_classifier_gives_its_own_scores(served, name):
     scores = {each["label"]: each["score"] for each in reply.json()["predictions"]}
     expected = dict(zip(case.labels or PETS, case.expected, strict=True))
     assert scores == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("name", EMBEDDERS)
+def test_an_embedder_gives_its_own_vector(served, name):
+    reply = served.http.post("/embed", content=ORANGE, params={"model": name})
+    assert reply.status_code == 200, reply.text
+    assert reply.json()["embedding"] == pytest.approx(EMBEDDERS[name].expected, abs=0.005)
 
 
 @pytest.mark.parametrize("name", ALL_STYLES)

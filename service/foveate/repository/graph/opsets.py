@@ -49,6 +49,9 @@ def _standard(graph: GraphProto, node: NodeProto) -> list[NodeProto]:
         ends = [-bottom or _TO_THE_END, -right or _TO_THE_END]
         if kept := fields.get("scale"):
             ends = [top + kept[0], left + kept[1]]
-        sides = {"starts": [top, left], "ends": ends, "axes": [2, 3]}
-        return [helper.make_node("Slice", node.input, node.output, node.name, **sides)]
+        return [
+            helper.make_node(
+                "Slice", node.input, node.output, starts=[top, left], ends=ends, axes=[2, 3]
+            )
+        ]
     return [node]
