@@ -27,6 +27,13 @@ class Metrics:
             _SECONDS,
             "route",
         )
+        self.model_seconds = histogram(
+            "foveate_model_request_duration_seconds",
+            "Time from a request's headers to its answer, for those that a model answered.",
+            _SECONDS,
+            "model",
+            "version",
+        )
         self.stage_seconds = histogram(
             "foveate_stage_duration_seconds",
             "Time that a picture spent in a stage.",

@@ -1,14 +1,15 @@
-"""What surrounds every HTTP request: its id, the key check, errors, metrics and the log."""
+"""What surrounds every HTTP request: its id, the key check, errors, metrics, trace and log."""
 
 import re
 
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foveate.api.exchange import Exchange
 from foveate.api.problems import Problem
 from foveate.serving.service import Service
 
-_OPEN = re.compile(r"/(healthz|readyz|metrics|docs|openapi\.json|page/.*|v2/health/\w+)?")
+_OPEN = re.compile(r"/(healthz|readyz|metrics|docs(/.*)?|openapi\.json|page/.*|v2/health/\w+)?")
 
 
 class RequestMiddleware:
@@ -21,7 +22,9 @@ class RequestMiddleware:
             return await self._app(scope, receive, send)
         service = self._service
         exchange = Exchange(service, scope, receive)
-        record = exchange.record
+        record, path = exchange.record, scope["path"]
+        if (tracer := service.request_log.tracer) and not _OPEN.fullmatch(path):
+            record.trace = tracer.begin(record.id, Headers(scope=scope))
 
         async def send_and_count(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -31,9 +34,9 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            if service.settings.api_keys and not _OPEN.fullmatch(scope["path"]):
+            if service.settings.api_keys and not _OPEN.fullmatch(path):
                 service.check_key(exchange.headers.get(b"authorization", b""))
             return await self._app(scope, receive, send_and_count)
         except Exception as error:
             problem = Problem.of(record.fail(error))
-        return await problem.response(scope["path"])(scope, receive, send_and_count)
+        return await problem.response(path)(scope, receive, send_and_count)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from starlette.responses import Response
 
 from foveate.errors import RequestError
+from foveate.serving.request_log import brief
 
 MEDIA_TYPE = "application/problem+json"
 _TITLES = {status.value: status.phrase for status in HTTPStatus}
@@ -19,6 +20,8 @@ _HEADERS = {
 
 
 class Problem(BaseModel):
+    """Why a request was refused. `code` is stable, and `detail` names the cause."""
+
     type: str = "about:blank"
     title: str
     status: int
@@ -28,19 +31,19 @@ class Problem(BaseModel):
     @classmethod
     def of(cls, error: RequestError) -> "Problem":
         title = _TITLES.get(error.status, "Client Closed Request")
-        return cls(title=title, status=error.status, code=error.code, detail=str(error))
+        return cls(title=title, status=error.status, code=error.code, detail=brief(error))
 
     def response(self, path: str) -> Response:
         document = self.model_dump()
-        if path.startswith("/v2"):
-            document["error"] = self.detail  # where Triton's and KServe's clients look
+        if path.startswith(("/v2", "/hf/")):
+            document["error"] = self.detail  # where Triton's and Hugging Face's clients look
         return Response(json.dumps(document), self.status, _HEADERS.get(self.status), MEDIA_TYPE)
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     statuses: {
         "description": meaning,
-        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
     }
     for statuses, meaning in {"4XX": "Refused", "5XX": "Not now: see `code`"}.items()
 }

@@ -1,18 +1,39 @@
-"""Each request's id, its metrics and its line in the log."""
+"""Each request's id, its metrics, its trace and its line in the log."""
 
 import itertools
+import json
 import logging
+import os
 import re
 import secrets
 import time
+from typing import TYPE_CHECKING
 
 from foveate.errors import InternalError, OutOfMemory, Overloaded, RequestError
+from foveate.images.faults import is_shortage
 from foveate.metrics import Metrics
 from foveate.serving.registry import ServedModel
 
+if TYPE_CHECKING:
+    from foveate.serving.tracing import Trace, Tracer
+
 _REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
+_MAX_DETAIL_BYTES = 900  # an error body may hold the detail twice, and stays under 2 KB
+_TRACE_VARIABLES = (
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    "OTEL_TRACES_EXPORTER",
+)
 
 log = logging.getLogger(__name__)
+
+
+def brief(error: RequestError) -> str:
+    """Its message, cut to a length that does not depend on what a client sent."""
+    text = str(error)[:_MAX_DETAIL_BYTES]
+    while len(json.dumps(text)) > _MAX_DETAIL_BYTES:
+        text = f"{text[: len(text) * 7 // 8]}..."
+    return text
 
 
 class RequestRecord:
@@ -20,20 +41,25 @@ class RequestRecord:
 
     model: ServedModel | None = None
     refusal: RequestError | None = None
+    trace: "Trace | None" = None
 
     def __init__(self, id: str) -> None:
         self.id = id
         self.start = time.monotonic()
 
+    @property
+    def log_fields(self) -> dict[str, str]:
+        return {"request_id": self.id} | (self.trace.log_fields if self.trace else {})
+
     def fail(self, error: Exception) -> RequestError:
         """Returns what to tell the client. Call it while `error` is being handled."""
         if isinstance(error, RequestError):
             # Its traceback holds the upload, and would hold it in a cycle.
-            self.refusal = type(error)(str(error))
-        elif isinstance(error, MemoryError):
+            self.refusal = type(error)(brief(error))
+        elif is_shortage(error):
             self.refusal = OutOfMemory("The service is out of memory. Send the request again.")
         else:
-            log.exception("Unhandled error", extra={"request_id": self.id})
+            log.exception("Unhandled error", extra=self.log_fields)
             self.refusal = InternalError(f"The service has a bug. Its log has more, at {self.id}.")
         return self.refusal
 
@@ -43,6 +69,7 @@ class RequestLog:
         self._metrics = metrics
         self._log_all = log_all
         self._ids = map(f"{secrets.token_hex(6)}-{{:x}}".format, itertools.count())
+        self.tracer = _start_tracer()
 
     def begin(self, given_id: bytes) -> RequestRecord:
         usable = given_id and _REQUEST_ID.fullmatch(given_id)
@@ -53,8 +80,31 @@ class RequestLog:
         seconds, model, refusal = time.monotonic() - record.start, record.model, record.refusal
         self._metrics.requests(route, model.name if model else "", status).inc()
         self._metrics.request_seconds(route).observe(seconds)
+        if model and not refusal:  # quick refusals would make an overloaded model look fast
+            self._metrics.model_seconds(model.name, model.version).observe(seconds)
+        if record.trace:
+            record.trace.end(method, route, status, model, refusal)
         # Logging each refusal of an overload would add to it.
         if self._log_all or (refusal and not isinstance(refusal, Overloaded)):
             line = f"{method} {route} {status} {seconds * 1000:.1f} ms {refusal or ''}"
             level = logging.ERROR if isinstance(refusal, OutOfMemory) else logging.INFO
-            log.log(level, "%s", line.rstrip(), extra={"request_id": record.id})
+            log.log(level, "%s", line.rstrip(), extra=record.log_fields)
+
+
+def _start_tracer() -> "Tracer | None":
+    if (
+        not any(map(os.environ.get, _TRACE_VARIABLES))
+        or os.environ.get("OTEL_TRACES_EXPORTER") == "none"
+        or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true"
+    ):
+        return None
+    # Only warnings, since a cluster may set these variables for every program in it.
+    try:
+        from foveate.serving.tracing import Tracer
+
+        return Tracer()
+    except ImportError:
+        log.warning("Traces are off. They need an extra: pip install 'foveate[otel]'")
+    except (LookupError, ValueError) as error:
+        log.warning("Traces are off: %s. See the OTEL_* variables", error)
+    return None
