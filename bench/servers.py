@@ -80,14 +80,14 @@ class Server:
     def log(self):
         return (self.folder / "log").read_text(errors="replace")
 
-    def wait_for(self, condition, what):
+    def wait_for(self, condition, what, seconds=_START_SECONDS):
         """The condition's first true value. Gives up as soon as the server exits."""
-        deadline = time.monotonic() + _START_SECONDS
+        deadline = time.monotonic() + seconds
         while not (value := condition()):
             if self.process.poll() is not None:
                 raise RuntimeError(f"It exited with status {self.process.returncode}")
             if time.monotonic() > deadline:
-                raise TimeoutError(f"Waited {_START_SECONDS} s for {what}")
+                raise TimeoutError(f"Waited {seconds} s for {what}")
             time.sleep(0.05)
         return value
 
@@ -180,7 +180,9 @@ class Foveate(Server):
 
     def counters(self):
         totals = Counter()
-        for family in text_string_to_metric_families(self.http.get("/metrics").text):
+        for family in text_string_to_metric_families(
+            self.http.get("/metrics").raise_for_status().text
+        ):
             for name, labels, value, *_ in family.samples:
                 totals[name, labels.get("stage") or labels.get("decoder")] += value
         return totals

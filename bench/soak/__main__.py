@@ -1,0 +1,78 @@
+"""Good, bad and odd requests, then faults too. Exits 1 if an answer or the memory suffers.
+
+No process is killed in the first half of the run, so that a leak has time to show. The second half
+goes through all the faults at least once, even if that takes longer than was asked.
+"""
+
+import asyncio
+import json
+import sys
+import time
+
+import uvloop
+
+from bench import command, pictures, usage
+from bench.servers import REFERENCE_MODEL, Foveate
+from bench.soak import faults
+from bench.soak.clients import Clients
+from bench.soak.odd import OddClient
+
+_MAX_GROWTH = 0.05
+_MIN_READINGS = 5
+
+
+async def soak(server, seconds, count):
+    """Returns the clients, with their findings, and the memory readings of each half."""
+    calm, troubled = [], []
+    async with Clients(server, count) as clients:
+        odd = OddClient(server, clients)
+
+        async def odd_round(readings):
+            await odd.send_each()
+            readings.append(await asyncio.to_thread(usage.memory, server))
+
+        end = time.monotonic() + seconds / 2
+        while time.monotonic() < end or len(calm) < _MIN_READINGS:
+            await odd_round(calm)
+        print(f"With no faults: {dict(clients.tally)}", flush=True)
+        end = time.monotonic() + seconds / 2
+        while time.monotonic() < end or not troubled:
+            for fault in faults.ALL:
+                if not await faults.inject(fault, server, clients):
+                    return clients, calm, troubled
+                await odd_round(troubled)
+    return clients, calm, troubled
+
+
+def growth(earlier, later):
+    """By the peaks, since a process that has just been replaced is smaller than it will be."""
+    kinds = set.intersection(*map(set, earlier + later))
+    return {k: max(r[k] for r in later) / max(r[k] for r in earlier) - 1 for k in sorted(kinds)}
+
+
+def main():
+    parser = command.parser(__doc__, seconds=600)
+    parser.add_argument("--clients", type=int, default=128 if usage.HAS_GPU else 8)
+    given, flags = parser.parse_known_args()  # the rest are the server's
+    with Foveate(flags=" ".join([f"--hang-timeout {faults.HANG_SECONDS}", *flags])) as server:
+        print(server.start(given.models), flush=True)
+        if server.model == REFERENCE_MODEL:
+            pictures.agreement(server)
+        clients, calm, troubled = uvloop.run(soak(server, given.seconds, given.clients))
+        if "Traceback" in server.log:
+            clients.found("traceback", server.log[server.log.index("Traceback") :][:1500])
+
+    half = (len(calm) + 1) // 2
+    for phase, earlier, later in ("calm", calm[:half], calm[half:]), ("faults", calm, troubled):
+        grown = growth(earlier, later) if later else {}
+        print(f"Memory, {phase}:", *(f"{k} {later[-1][k]} ({v:+.1%})" for k, v in grown.items()))
+        if max(grown.values(), default=0) > _MAX_GROWTH:
+            clients.found(
+                "memory", f"It grew: {[r['pss_mib'] for r in earlier + later]} MiB of PSS"
+            )
+    print(json.dumps(clients.summary()))
+    return bool(clients.findings)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
