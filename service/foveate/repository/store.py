@@ -27,12 +27,16 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 @dataclass(frozen=True)
 class StoredModel:
+    """One version of a model. A child process can get it in its config, along with `fds`."""
+
     folder: Path
     manifest: Manifest
     labels: list[str]
     version: str = FIRST
     model_name: str = ""
     """For a version whose folder is not named after the model."""
+    graph_fd: int | None = None
+    """A copy of the graph in memory, which stands in for the folder's. It lives as long as this."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -48,7 +52,11 @@ class StoredModel:
 
     @property
     def graph(self) -> Path:
-        return self.folder / GRAPH
+        return Path(f"/proc/self/fd/{self.graph_fd}") if self.fds else self.folder / GRAPH
+
+    @property
+    def fds(self) -> list[int]:
+        return [] if self.graph_fd is None else [self.graph_fd]
 
     @cached_property
     def task(self) -> tasks.Task:
