@@ -1,72 +1,96 @@
 // One picture with its labels and its styled version. Text goes in through textContent only.
 
-import { call, stageTimes } from "./service.js";
+import { upload } from "./service.js";
 
 const fromTemplate = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);
 
 export class Card {
   #file;
-  #latest = {};
+  #requests = new Map(); // the latest one for each route
   #part = (selector) => this.element.querySelector(selector);
 
-  constructor(file) {
+  constructor(file, onRemove) {
     this.#file = file;
     this.element = fromTemplate("card");
     this.#part("h2").textContent = file.name;
-    const before = this.#part(".before");
-    before.onerror = () => {
-      before.hidden = true; // most browsers can't draw HEIC or TIFF
-      this.#part(".no-preview").hidden = false;
-    };
-    // As an SVG, the file could run script if it were opened in a tab of its own.
-    before.src = URL.createObjectURL(file.slice(0, file.size, "image/jpeg"));
-    this.#part("input").oninput = ({ target }) =>
-      this.element.style.setProperty("--split", `${target.value}%`);
+    this.#part(".remove").ariaLabel = `Remove ${file.name}`;
+    this.#part(".remove").onclick = onRemove;
+    this.#part("input").oninput = ({ target }) => this.element.style.setProperty("--styled", `${target.value}%`);
+    // Browsers can't draw every format, and don't turn all the others upright.
+    this.#ask("preview", {}, ({ body }) => (this.#part(".before").src = URL.createObjectURL(body)));
   }
 
-  classify(model) {
+  classify(query) {
+    if (this.#isAsked("classify", query)) return;
     this.#part("ol").replaceChildren();
-    this.#part(".times").textContent = "";
-    return this.#ask(".label-error", async () => {
-      const reply = await call("classify", { model }, this.#file);
-      const { predictions } = await reply.json();
-      return () => {
-        this.#part("ol").replaceChildren(...predictions.map(bar));
-        this.#part(".times").textContent = stageTimes(reply);
-      };
+    this.#part(".labelled-by").textContent = this.#part(".times").textContent = "";
+    this.#ask("classify", query, async ({ headers, body }, signal) => {
+      const { model, version, predictions } = JSON.parse(await body.text());
+      if (signal.aborted) return;
+      const none = predictions.length ? "" : ": no label reaches the threshold";
+      this.#part(".labelled-by").textContent = `${model}, version ${version}${none}`;
+      this.#part("ol").replaceChildren(...predictions.map(bar));
+      this.#part(".times").textContent = stageTimes(headers);
     });
   }
 
-  stylize(model) {
+  stylize(query) {
+    if (this.#isAsked("stylize", query)) return;
     const after = this.#part(".after");
-    after.hidden = this.#part(".compare").hidden = true;
+    after.hidden = this.#part(".style").hidden = true;
     URL.revokeObjectURL(after.src);
-    return this.#ask(".style-error", async () => {
-      if (!model) return () => {};
-      const picture = await (await call("stylize", { model }, this.#file)).blob();
-      return () => {
-        after.src = this.#part(".save").href = URL.createObjectURL(picture);
-        after.alt = `${this.#file.name} in the style ${model}`;
-        this.#part(".save").download = `${model}-${this.#file.name.replace(/\.\w+$/, "")}.jpg`;
-        after.hidden = this.#part(".compare").hidden = false;
-      };
+    if (!query.model) return this.#forget("stylize");
+    this.#ask("stylize", query, ({ headers, body }) => {
+      const model = headers.get("X-Model");
+      after.src = this.#part(".save").href = URL.createObjectURL(body);
+      after.alt = `${this.#file.name} in the style ${model}`;
+      this.#part(".styled-by").textContent = `${model}, version ${headers.get("X-Model-Version")}`;
+      this.#part(".save").download = `${model}-${this.#file.name.replace(/\.\w+$/, "")}.jpg`;
+      after.hidden = this.#part(".style").hidden = false;
     });
   }
 
-  // `request` returns what draws its answer, which is skipped if a newer request has begun.
-  async #ask(errorPart, request) {
-    this.#latest[errorPart] = request;
-    this.#part(errorPart).textContent = "";
-    this.element.ariaBusy = true;
-    const draw = await request().catch((error) => () => {
-      this.#part(errorPart).textContent = error.message;
-    });
-    if (this.#latest[errorPart] !== request) return;
-    draw();
-    const styleError = this.#part(".style-error"); // a bad file fails both requests alike
-    styleError.hidden = styleError.textContent === this.#part(".label-error").textContent;
-    delete this.#latest[errorPart];
-    this.element.ariaBusy = Object.keys(this.#latest).length > 0;
+  remove() {
+    for (const route of this.#requests.keys()) this.#forget(route);
+    for (const image of this.element.querySelectorAll("img")) URL.revokeObjectURL(image.src);
+    this.element.remove();
+  }
+
+  #isAsked(route, query) {
+    const request = this.#requests.get(route);
+    return JSON.stringify(request?.query) === JSON.stringify(query) && !request.error;
+  }
+
+  #forget(route) {
+    this.#requests.get(route)?.controller.abort();
+    this.#requests.delete(route);
+    this.#showState();
+  }
+
+  async #ask(route, query, draw) {
+    this.#forget(route);
+    const request = { query, controller: new AbortController(), busy: true };
+    const { signal } = request.controller;
+    const update = (state) => Object.assign(request, state) && this.#showState();
+    this.#requests.set(route, request);
+    this.#showState();
+    try {
+      const reply = await upload(route, query, this.#file, signal, (waiting) => update({ waiting }));
+      if (!signal.aborted) await draw(reply, signal);
+    } catch (error) {
+      request.error = error.message;
+    }
+    update({ busy: false, waiting: "" });
+  }
+
+  #showState() {
+    const requests = [...this.#requests.values()];
+    // Each message once: a bad file fails every request alike.
+    const messages = (kind) => [...new Set(requests.map((request) => request[kind]))].join(" ").trim();
+    this.#part(".error").textContent = messages("error");
+    this.#part(".waiting").textContent = messages("waiting");
+    this.#part(".no-preview").hidden = !this.#requests.get("preview")?.error;
+    this.element.ariaBusy = requests.some((request) => request.busy);
   }
 }
 
@@ -76,4 +100,9 @@ function bar({ label, score }) {
   item.querySelector(".score").textContent = `${(100 * score).toFixed(1)}%`;
   item.querySelector("meter").value = score;
   return item;
+}
+
+function stageTimes(headers) {
+  const stages = (headers.get("Server-Timing") ?? "").matchAll(/(\w+);dur=([\d.]+)/g);
+  return Array.from(stages, ([, stage, ms]) => `${stage}\u00a0${Number(ms).toFixed(1)}\u00a0ms`).join(" · ");
 }

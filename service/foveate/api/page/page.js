@@ -1,71 +1,80 @@
 import { Card } from "./card.js";
-import { NeedsKey, call, useKey } from "./service.js";
+import { Choices } from "./choices.js";
+import { NeedsKey, useKey, watch } from "./service.js";
 
 const $ = (id) => document.getElementById(id);
-const cards = [];
-let nextLook;
+const cards = new Set();
+const labels = new Choices($("labels"), "classify", refresh);
+const style = new Choices($("style"), "stylize", refresh);
+let lastSeen;
 
 function add(files) {
-  const added = Array.from(files, (file) => new Card(file));
+  const added = Array.from(files, (file) => {
+    const card = new Card(file, () => remove([card]));
+    cards.add(card);
+    return card;
+  });
   $("cards").prepend(...added.map((card) => card.element));
-  cards.push(...added);
-  added.forEach(refresh);
+  $("notice").textContent = "";
+  added.forEach(ask);
 }
 
-function refresh(card) {
-  card.classify($("classifier").value);
-  card.stylize($("style").value);
-}
-
-function offer(select, options) {
-  const chosen = select.value;
-  select.replaceChildren(...options);
-  if (options.some((option) => option.value === chosen)) select.value = chosen;
-}
-
-async function loadModels() {
-  clearTimeout(nextLook);
-  try {
-    const { models } = await (await call("models")).json();
-    $("key-form").hidden = true;
-    showModels(models);
-    if (models.length && models.every((model) => model.state !== "loading")) return;
-  } catch (error) {
-    $("status").textContent = error.message;
-    if (error instanceof NeedsKey) {
-      $("key-form").hidden = false;
-      return $("key").focus();
-    }
+function remove(unwanted) {
+  const neighbour = unwanted.length === 1 && unwanted[0].element.nextElementSibling;
+  for (const card of unwanted) {
+    card.remove();
+    cards.delete(card);
   }
-  nextLook = setTimeout(loadModels, 2000);
+  (neighbour ? neighbour.querySelector(".remove") : $("pick")).focus({ preventScroll: true });
+}
+
+function ask(card) {
+  card.classify(labels.query);
+  card.stylize(style.query);
+}
+
+function refresh() {
+  cards.forEach(ask);
+}
+
+function showStatus(text, alarming) {
+  if ($("status").textContent !== text) $("status").textContent = text; // or it is read out again
+  $("status").classList.toggle("error", alarming);
 }
 
 function showModels(models) {
-  const ready = (task) => models.filter((model) => model.task === task && model.state === "ready");
-  const classifiers = ready("classify").map(({ name, default: first }) => new Option(name, name, first, first));
-  offer($("classifier"), classifiers);
-  offer($("style"), [new Option("none", ""), ...ready("stylize").map(({ name }) => new Option(name))]);
+  if ($("key-form").contains(document.activeElement)) $("pick").focus();
+  $("key-form").hidden = true;
+  if (!models.length) return showStatus("Starting…", false);
   const notes = models
     .filter((model) => model.state !== "ready")
     .map(({ name, state, detail }) => `${name} (${state}): ${detail ?? "waiting"}`);
-  const runsOn = models.length ? `${models[0].devices.join(", ")} · ${models[0].runtime}` : "Starting…";
-  $("status").textContent = [runsOn, ...notes].join(" · ");
+  showStatus([models[0].devices.join(", "), models[0].runtime, ...notes].join(" · "), false);
+  const seen = JSON.stringify(models);
+  if (seen === lastSeen) return;
+  lastSeen = seen;
+  labels.offer(models);
+  style.offer(models);
+  refresh();
+}
+
+function showError(error) {
+  showStatus(error.message, true);
+  lastSeen = undefined;
+  if (!(error instanceof NeedsKey)) return;
+  $("key-form").hidden = false;
+  $("key").focus();
 }
 
 $("pick").onclick = () => $("files").click();
+$("clear").onclick = () => remove([...cards]);
 $("files").onchange = ({ target }) => {
   add(target.files);
   target.value = ""; // so that the same file can be chosen again
 };
-$("classifier").onchange = () => cards.forEach((card) => card.classify($("classifier").value));
-$("style").onchange = () => cards.forEach((card) => card.stylize($("style").value));
-$("key-form").onsubmit = async (event) => {
+$("key-form").onsubmit = (event) => {
   event.preventDefault();
   useKey($("key").value);
-  await loadModels();
-  if (!$("key-form").hidden) return;
-  $("pick").focus();
-  cards.forEach(refresh);
 };
 
 document.addEventListener("paste", (event) => add(event.clipboardData.files));
@@ -77,8 +86,8 @@ document.addEventListener("dragleave", () => $("drop").classList.remove("over"))
 document.addEventListener("drop", (event) => {
   event.preventDefault();
   $("drop").classList.remove("over");
-  if (!event.dataTransfer.files.length) $("status").textContent = "That was not a file. Save the picture first.";
   add(event.dataTransfer.files);
+  if (!event.dataTransfer.files.length) $("notice").textContent = "That was not a file. Save the picture first.";
 });
 
-loadModels();
+watch(showModels, showError);
