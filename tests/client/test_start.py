@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import psutil
 import pytest
 
@@ -21,3 +25,18 @@ def test_a_private_service_has_every_model_and_ends_with_its_block(models_folder
 def test_an_unknown_name_is_refused(models_folder):
     with pytest.raises(SetupError, match=r"It holds: .*quadrants"):
         foveate.start("nope", models=models_folder)
+
+
+def test_a_service_that_is_never_closed_ends_with_python(models_folder, tmp_path):
+    code = f"""
+import foveate, psutil
+client = foveate.start("tint", models="{models_folder}")
+print(*[model.name for model in client.models()])
+print(*[child.pid for child in psutil.Process().children()])
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    output = subprocess.check_output([sys.executable, "-c", code], env=environment, timeout=240)
+    names, children = output.decode().splitlines()
+    assert names == "tint"
+    assert [psutil.pid_exists(int(pid)) for pid in children.split()] == [False, False]
+    assert not list(tmp_path.glob("foveate-*"))
