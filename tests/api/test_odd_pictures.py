@@ -158,6 +158,11 @@ def test_half_a_file_gets_no_label(server, kind):
     assert problem(server.classify(data[: len(data) // 2]))[0] == 400
 
 
+def test_a_tiff_with_too_few_strips_gets_no_label(server):
+    data = odd.with_tags(odd.tiff(DEEP, **PLANAR, compression="zlib"), ImageLength=256)
+    assert problem(server.classify(data)) == (400, "corrupt_image")
+
+
 @pytest.mark.parametrize(
     ("format", "options"),
     [

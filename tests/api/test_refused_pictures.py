@@ -109,6 +109,7 @@ COSTLY = {
         lambda: odd.with_tags(odd.tiff(RGB, tile=(256, 256)), TileWidth=8192, TileLength=8192),
         "must be decoded",
     ),
+    "TIFF bands": (lambda: odd.with_tags(TIFF, SamplesPerPixel=60_000), "must be decoded"),
     "TIFF bytes": (strips_that_share_their_bytes, "same bytes"),
     "TIFF samples": (
         lambda: odd.with_tags(
@@ -132,6 +133,10 @@ def test_500_scans_are_allowed_and_what_follows_the_end_is_not_counted(server):
     assert_close(seen(server, odd.with_scans(500) + odd.with_scans(500)), CORNERS)
 
 
+# 65,535 pixels on a side, with a first frame that is to be cleared to the background.
+HUGE_ANIMATION = b"GIF89a%b\0\0\0!\xf9\4\x08\0\0\0\0,\0\0\0\0%b\0\2\0;" % ((b"\xff" * 4,) * 2)
+
+
 def test_a_lack_of_memory_is_the_servers_fault(start):
     # With one arena, malloc holds no address space in reserve for each thread.
     server = start(env={"MALLOC_ARENA_MAX": "1"})
@@ -151,5 +156,7 @@ def test_a_lack_of_memory_is_the_servers_fault(start):
     for format, data in files.items():
         front_end.rlimit(resource.RLIMIT_AS, (front_end.memory_info().vms + (16 << 20), usual[1]))
         assert problem(server.classify(data)) == (503, "out_of_memory"), format
+    # A header costs nothing, whatever size it declares.
+    assert problem(server.classify(HUGE_ANIMATION)) == (413, "image_too_large")
     front_end.rlimit(resource.RLIMIT_AS, usual)
     assert_close(seen(server, files["PNG"]), CORNERS)

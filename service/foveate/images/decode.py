@@ -11,6 +11,7 @@ from foveate.images import as_text, faults, limits, tones
 from foveate.images.geometry import Size, upright_size
 from foveate.images.readers.base import Reader, shrink_factor
 from foveate.images.readers.bmp import BmpReader
+from foveate.images.readers.gif import GifReader
 from foveate.images.readers.heif import AvifReader, HeicReader
 from foveate.images.readers.jpeg import JpegReader
 from foveate.images.readers.netpbm import NetpbmReader
@@ -21,6 +22,7 @@ _BAND_PIXELS = 1 << 21
 _READERS: dict[str, type[Reader]] = {
     "AVIF": AvifReader,
     "BMP": BmpReader,
+    "GIF": GifReader,
     "HEIF": HeicReader,
     "JPEG": JpegReader,
     "PNG": PngReader,

@@ -11,6 +11,7 @@ _BAND = 1 << 20
 _OVERSHOOT = 0.1
 
 
+@np.errstate(invalid="ignore")  # NaN, which marks missing data, becomes black
 def to_8_bits(samples: np.ndarray, white: float) -> Pixels:
     """Works in bands, so that the picture never exists as floats."""
     if samples.dtype == np.uint8 and white == 255:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from PIL import Image
+from PIL.ImageFile import ImageFile
 
 from foveate.images import exif
 from foveate.images.geometry import Size
@@ -36,12 +37,15 @@ class Reader:
 
     def __init__(self, data: bytes, format: str) -> None:
         self._data = data
-        self._image = Image.open(MeteredFile(data), formats=[format])
+        self._image = self._open(MeteredFile(data), format)
         self.size, self.profile = self._image.size, self._image.info.get("icc_profile")
 
     def load(self) -> Loaded:
         self._image.load()
         return Loaded(self._image, self._image.size, self._orientation())
+
+    def _open(self, file: MeteredFile, format: str) -> ImageFile:
+        return Image.open(file, formats=[format])
 
     def _orientation(self) -> int:
         info = self._image.info

@@ -21,6 +21,7 @@ logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # remarks on uploads' 
 _MAX_PAGES = 16
 _MAX_DIRECTORY_BYTES = 4 << 20
 _MAX_SAMPLE_BYTES = 2 << 30
+_SAMPLES_IN_A_PIXEL = 8  # more count as further pixels
 _MAX_REREAD_BYTES = 1 << 28
 _SENSOR_DATA = (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)
 _STRINGS = (tifffile.DATATYPE.BYTE, tifffile.DATATYPE.ASCII, tifffile.DATATYPE.UNDEFINED)
@@ -100,7 +101,7 @@ def _check_cost(page: tifffile.TiffPage, file_size: int) -> None:
     if page.is_tiled:
         width, height = width + -width % page.tilewidth, height + -height % page.tilelength
     pixels = width * height * max(page.imagedepth, page.tiledepth)
-    limits.check_hidden_pixels(size, pixels)
+    limits.check_hidden_pixels(size, pixels * math.ceil(page.samplesperpixel / _SAMPLES_IN_A_PIXEL))
     sample_bytes = pixels * page.samplesperpixel * (page.dtype.itemsize if page.dtype else 1)
     if sample_bytes > _MAX_SAMPLE_BYTES:
         raise ImageTooLarge(
@@ -115,7 +116,7 @@ def _suits_pillow(page: tifffile.TiffPage) -> bool:
         return False
     deep_grey = page.samplesperpixel == 1 and page.dtype == "uint16"
     planar = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
-    return not (deep_grey or planar) or not tiff_samples.can_read(page)
+    return not (deep_grey or planar or page.samplesperpixel > 4) or not tiff_samples.can_read(page)
 
 
 def _starting_at(page: tifffile.TiffPage, data: bytes) -> bytes:

@@ -1,5 +1,7 @@
 """Makes a picture of a TIFF page's bare samples."""
 
+import math
+
 import numpy as np
 from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
@@ -47,6 +49,8 @@ def read(page: TiffPage) -> Image.Image:
     ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
     if max(ends) > page.parent.filehandle.size:
         raise TruncatedImage("The TIFF file is cut off.")
+    if len(page.dataoffsets) < math.prod(page.chunked):  # tifffile would fill them with black
+        raise ValueError("some of its strips or tiles are missing")
     # The axes are plane, depth, row, column and sample. Either the first or the last has length 1.
     stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     samples = np.moveaxis(stored, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
