@@ -88,6 +88,7 @@ class ModelInfo(BaseModel):
     versions: list[str] = Field([], description="The versions that a request may name.")
     activation: str | None = Field(None, description="How a classifier's scores are made.")
     decoders: list[str] = Field([], description="The decoders that this model's pictures may use.")
+    batch_sizes: list[int] = Field([], description="The batch sizes that are built so far.")
 
 
 class ModelList(BaseModel):

@@ -93,8 +93,8 @@ class Tracer:
 
     def add_stages(self, stage_seconds: Sequence[float]) -> None:
         """A worker reports only how long each stage took, so they are laid end to end up to now."""
-        current = _current.get()
-        if current.pictures == _MAX_PICTURES or not current.span.is_recording():
+        current = _current.get(None)
+        if not current or current.pictures == _MAX_PICTURES or not current.span.is_recording():
             return
         current.pictures += 1
         parent = trace.set_span_in_context(current.span)
