@@ -79,6 +79,10 @@ class BadParameter(RequestError):
     status, code = 422, "bad_parameter"
 
 
+class HeadersTooLarge(RequestError):
+    status, code = 431, "headers_too_large"
+
+
 class ClientLeft(RequestError):
     """Nobody receives this one; nginx's number for it marks the log and the metrics."""
 

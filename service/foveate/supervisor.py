@@ -1,6 +1,7 @@
 """Starts the front ends and the workers, replaces those that die or hang, and drains them."""
 
 import logging
+import math
 import os
 import selectors
 import socket
@@ -11,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Self
 
-from foveate import processes
+from foveate import logs, processes
 from foveate.channel.state import SharedState
 from foveate.channel.supervision import ChildConfig, Report
 from foveate.errors import SetupError
@@ -19,6 +20,10 @@ from foveate.metrics import Metrics
 from foveate.settings import Settings
 
 _MAX_EARLY_DEATHS = 3
+_STEADY_SECONDS = 30
+"""A child that has served this long is replaced at once."""
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 8
+_FRONT_END_START_SECONDS = 120
 _TICK_SECONDS = 0.1
 _DRAIN_GRACE_SECONDS = 5
 
@@ -33,7 +38,10 @@ class Child:
         self.device = device
         self.number = number
         self.title = f"The worker for {device}" if device else "A front end"
-        self.early_deaths = 0
+        self.quick_deaths = 0
+        self.start_due: float | None = 0
+        """When to start the next process; None while one runs."""
+        self.ready: str | None = None
         self.was_ever_ready = False
 
     def start(self, settings: Settings, state: SharedState) -> None:
@@ -51,9 +59,9 @@ class Child:
             module, config, [config.listener, writing, *state.fds.values()]
         )
         os.close(writing)
-        self.ready: str | None = None
+        self.ready = self.start_due = None
         self.last = Report()
-        self.heard = time.monotonic()
+        self.heard = self.started = time.monotonic()
         self._unread = b""
 
     def listen(self) -> bool:
@@ -66,6 +74,11 @@ class Child:
         self.was_ever_ready |= bool(self.ready)
         self.heard = time.monotonic()
         return bool(data)
+
+    def hangs(self, hang_timeout: float) -> bool:
+        # A worker has no limit until it is ready: a first build may take many minutes.
+        starting = math.inf if self.device else _FRONT_END_START_SECONDS
+        return time.monotonic() - self.heard > (hang_timeout if self.ready else starting)
 
     def kill(self) -> int:
         self.process.kill()
@@ -92,6 +105,7 @@ class Supervisor:
             self.state = stack.enter_context(SharedState.create(len(self._devices), children + 1))
             self.rendezvous = self.state  # the name that programs know from `embedded`
             self.metrics = Metrics(self.state.path("metrics"), children)
+            stack.enter_context(logs.never_blocking(self.metrics.log_lines_dropped.inc))
             for device, address in zip(self._devices, self.state.worker_sockets, strict=True):
                 listener = socket.create_server(address, family=socket.AF_UNIX, backlog=1024)
                 number = len(self._front_ends) + len(self._workers)
@@ -104,20 +118,19 @@ class Supervisor:
         self._cleanup.close()
 
     def watch(self, on_ready: Callable[[str], None]) -> None:
-        """Runs until `stopping` is set. Raises SetupError if a child can't be kept alive."""
+        """Runs until `stopping` is set. Raises SetupError if a child never gets ready."""
         children = [*self._workers, *self._front_ends]
-        for child in children:
-            self._start(child)
         announced = False
         while not self.stopping.is_set():
+            for child in children:
+                if child.start_due is None and child.hangs(self._settings.hang_timeout):
+                    child.last = Report(error="It has stopped answering")
+                    self._replace(child)
+                if child.start_due is not None and child.start_due <= time.monotonic():
+                    self._start(child)
             for key, _ in self._selector.select(_TICK_SECONDS):
                 if not key.data.listen() and not self.stopping.is_set():
                     self._replace(key.data)
-            for worker in self._workers:
-                # Only once it is ready: a first build may take many minutes.
-                if worker.ready and time.monotonic() - worker.heard > self._settings.hang_timeout:
-                    worker.last = Report(error="It has stopped answering")
-                    self._replace(worker)
             if not announced and all(child.ready for child in children):
                 announced = True
                 on_ready("; ".join(str(worker.ready) for worker in self._workers))
@@ -133,13 +146,17 @@ class Supervisor:
         if child.last.hopeless and not child.was_ever_ready:
             raise SetupError(child.last.error)
         cause = f"{fate}: {child.last.error}" if child.last.error else fate
-        child.early_deaths = 0 if child.ready else child.early_deaths + 1
-        if child.early_deaths == _MAX_EARLY_DEATHS:
+        steady = child.ready and time.monotonic() - child.started > _STEADY_SECONDS
+        child.quick_deaths = 1 if steady else child.quick_deaths + 1
+        if child.quick_deaths == _MAX_EARLY_DEATHS and not child.was_ever_ready:
             raise SetupError(f"{cause}. That makes {_MAX_EARLY_DEATHS} in a row before ready.")
-        log.error("%s. Starting another", cause)
-        if child.device:
-            self.metrics.worker_restarts.inc()
-        self._start(child)
+        doublings = min(child.quick_deaths - 2, 16)
+        pause = (
+            0 if doublings < 0 else min(_FIRST_PAUSE_SECONDS * 2**doublings, _LONGEST_PAUSE_SECONDS)
+        )
+        log.error("%s. Starting another%s", cause, f" in {pause:g} s" if pause else "")
+        (self.metrics.worker_restarts if child.device else self.metrics.front_end_restarts).inc()
+        child.ready, child.start_due = None, time.monotonic() + pause
 
     def _stop(self) -> None:
         """Front ends finish their requests first, while the workers still run."""

@@ -62,6 +62,7 @@ class Server:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(10)
         self.process.kill()
+        self.process.wait()
         if failure or "PYTEST_CURRENT_TEST" in os.environ:
             print(self.log)  # pytest shows it beside a failed test
         self._scratch.cleanup()

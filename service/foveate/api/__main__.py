@@ -1,5 +1,6 @@
 """A front end process."""
 
+import asyncio
 import gc
 import socket
 
@@ -9,7 +10,7 @@ import uvloop
 from foveate import logs, processes
 from foveate.api.app import create_app
 from foveate.api.connection import timed_connection
-from foveate.channel.supervision import ChildConfig, Report
+from foveate.channel.supervision import ChildConfig, keep_reporting
 from foveate.heap import keep_freed_memory
 from foveate.metrics import Metrics
 from foveate.serving.service import Service
@@ -20,9 +21,10 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes fir
 async def serve(child: ChildConfig) -> None:
     metrics = Metrics(child.state.path("metrics"), child.number)
     service = Service(child.settings, child.state, metrics, child.number)
+    listener = socket.socket(fileno=child.listener)
     config = uvicorn.Config(
         create_app(service),
-        http=timed_connection(child.settings.request_timeout),
+        http=timed_connection(child.settings.request_timeout, listener),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -33,8 +35,9 @@ async def serve(child: ChildConfig) -> None:
     )
     gc.freeze()  # a full collection would walk all that the imports made, mid-request
     async with service.connected():
-        Report(ready="listening").send(child.reports)
-        await uvicorn.Server(config).serve([socket.socket(fileno=child.listener)])
+        heartbeat = asyncio.create_task(keep_reporting(child.reports))
+        await uvicorn.Server(config).serve([listener])
+        heartbeat.cancel()
 
 
 if __name__ == "__main__":

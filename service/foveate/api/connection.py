@@ -1,33 +1,196 @@
-"""What uvicorn lacks at each end of a connection: time limits before, and a full release after."""
+"""One HTTP connection: uvicorn's protocol, with limits on what a client can make it hold or do."""
 
 import asyncio
+import socket
+from contextlib import suppress
+from typing import Any, ClassVar
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import httptools
+from uvicorn.protocols.http.flow_control import FlowControl
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from foveate.api.problems import Problem
+from foveate.errors import HeadersTooLarge, MalformedBody, RequestError
+
+_MAX_HEAD_BYTES = 64 * 1024
+_CHUNKED = -1
+_LINGER_SECONDS = 1
 
 
-def timed_connection(header_seconds: float) -> type[HttpToolsProtocol]:
-    class Connection(HttpToolsProtocol):
-        _timer: asyncio.TimerHandle
+class _Flow(FlowControl):
+    """uvicorn reads on after each answer, however much input is still waiting."""
 
-        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-            super().connection_made(transport)
-            self._timer = self.loop.call_later(self.timeout_keep_alive, transport.close)
+    held = False
 
-        def on_message_begin(self) -> None:
-            super().on_message_begin()
+    def resume_reading(self) -> None:
+        if not self.held:
+            super().resume_reading()
+
+
+class Connection(HttpToolsProtocol):
+    """Parses one request at a time. What a client sends ahead waits as plain bytes."""
+
+    header_seconds: ClassVar[float]
+    listener: ClassVar[socket.socket | None]
+    flow: _Flow
+    _timer: asyncio.TimerHandle | None = None
+    _unread = b""
+    _in_head = _refused = False
+    _head_bytes = 0
+    """Parsed since the last body or whole head, so a chunked body's trailers count too."""
+    _body_left = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.flow = _Flow(transport)
+        self._close_when_idle()
+        if self.listener and self.listener.fileno() < 0:  # too late for the drain to see it
+            transport.close()
+        self._accept_the_rest()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        # After a reset, its timers would hold the last request and any unread upload.
+        self._stop_timer()
+        self._unset_keepalive_if_required()
+        self.cycle = None  # type: ignore[assignment]  # the two refer to each other
+
+    def data_received(self, data: bytes) -> None:
+        if self._refused or self.transport.is_closing():
+            return
+        self._unset_keepalive_if_required()
+        data, start = self._unread + data, 0
+        while start < len(data) and not (self.pipeline or self._refused):
+            end = start + self._step(data, start)
+            self._feed(memoryview(data)[start:end])
+            start = end
+            if self._body_left == _CHUNKED and start < len(data):
+                self.loop.call_soon(self.data_received, b"")  # tiny chunks are slow to parse
+                break
+        self._unread = b"" if self._refused else data[start:]
+        if self._unread:
+            self.flow.held = True
+            self.flow.pause_reading()
+        elif self.flow.held:
+            self.flow.held = False
+            self.flow.resume_reading()
+        if (self._in_head or self._head_bytes) and not self._timer:
+            self._timer = self.loop.call_later(self.header_seconds, self.transport.close)
+        elif self.cycle and self.cycle.response_complete:  # the rest of a refused upload
+            self._close_when_idle()
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._in_head = True
+
+    def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade() or self._head_bytes > _MAX_HEAD_BYTES:
+            return  # `_feed` sees to both
+        self._stop_timer()
+        self._in_head, self._head_bytes = False, 0
+        self._body_left = int(dict(self.headers).get(b"content-length", _CHUNKED))
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if self._in_head:
+            return None
+        self._head_bytes, cycle = 0, self.cycle
+        self._stop_timer()
+        if self._body_left != _CHUNKED:
+            self._body_left -= len(body)
+            if not cycle.body and not cycle.response_complete:
+                # uvicorn would copy a photo twice, and pause and resume the socket for it.
+                cycle.body = body  # type: ignore[assignment]
+                cycle.message_event.set()
+                return
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self._in_head:
+            self._stop_timer()
+            self._head_bytes = self._body_left = 0
+            super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        if self._unread and not self.pipeline:
+            self.loop.call_soon(self.data_received, b"")
+
+    def _step(self, data: bytes, start: int) -> int:
+        """How much to parse next: at most the rest of one head or body."""
+        if self._body_left:
+            return self._body_left if self._body_left > 0 else _MAX_HEAD_BYTES // 2
+        if self._in_head and data[start] in b"\r\n":  # the blank line may lie across two reads
+            return 1
+        blank_line = data.find(b"\r\n\r\n", start, start + _MAX_HEAD_BYTES)
+        return _MAX_HEAD_BYTES if blank_line < 0 else blank_line + 4 - start
+
+    def _feed(self, data: bytes | memoryview) -> None:
+        self._head_bytes += len(data)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._parse_without_upgrade(data[upgrade.args[0] :])
+        except httptools.HttpParserError:
+            self.logger.warning("Invalid HTTP request received.")
+            self._refuse(MalformedBody("This is not a valid HTTP/1.1 request."))
+        if self._head_bytes > _MAX_HEAD_BYTES:
+            self._refuse(HeadersTooLarge("The request's headers are longer than 64 KiB."))
+
+    def _parse_without_upgrade(self, rest: bytes | memoryview) -> None:
+        """The parser skips the body of a request that offers h2c, as curl and Java do."""
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        kept = [header for header in self.headers if header[0] != b"upgrade"]
+        if len(kept) == len(self.headers):
+            self._refuse(MalformedBody("This service is no proxy."))
+            return
+        lines = [b"%b %b HTTP/%b" % (method, self.url, version), *map(b":".join, kept)]
+        self.parser, self._head_bytes = httptools.HttpRequestParser(self), 0
+        self._feed(b"\r\n".join([*lines, b"", rest]))
+
+    def _refuse(self, error: RequestError) -> None:
+        if self._refused:
+            return
+        self._refused = True
+        response = Problem.of(error).response("")
+        headers = [*response.raw_headers, (b"connection", b"close")]
+        lines = [STATUS_LINE[error.status].strip(), *map(b": ".join, headers), b"", response.body]
+        if self.cycle and not self.cycle.response_complete and (self._in_head or self.pipeline):
+            self.cycle.keep_alive = False  # the client would take ours for that request's answer
+            return
+        self.transport.write(b"\r\n".join(lines))
+        if self.cycle:
+            self.cycle.disconnected = True
+            self.cycle.message_event.set()
+        # Closing on unread input would reset the connection, and lose the answer.
+        self.transport.write_eof()
+        self.loop.call_later(_LINGER_SECONDS, self.transport.close)
+
+    def _close_when_idle(self) -> None:
+        close = self.transport.close
+        self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, close)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
             self._timer.cancel()
-            self._timer = self.loop.call_later(header_seconds, self.transport.close)
+            self._timer = None
 
-        def on_headers_complete(self) -> None:
-            self._timer.cancel()
-            super().on_headers_complete()
+    def _accept_the_rest(self) -> None:
+        """libuv accepts one connection for each turn of the loop, and under load turns are long."""
+        with suppress(OSError):
+            while self.listener:
+                client, _ = self.listener.accept()
+                connecting = self.loop.connect_accepted_socket(self._another, client)
+                self.tasks.add(task := self.loop.create_task(connecting))  # type: ignore[arg-type]
+                task.add_done_callback(self.tasks.discard)  # type: ignore[arg-type]
 
-        def connection_lost(self, exc: Exception | None) -> None:
-            self._timer.cancel()
-            super().connection_lost(exc)
-            # After a reset, its idle timer would hold the last request and any unread upload.
-            if self.timeout_keep_alive_task:
-                self.timeout_keep_alive_task.cancel()
-            self.cycle = None  # type: ignore[assignment]  # the two refer to each other
+    def _another(self) -> Any:
+        return type(self)(self.config, self.server_state, self.app_state)
 
-    return Connection
+
+def timed_connection(
+    header_seconds: float, listener: socket.socket | None = None
+) -> type[Connection]:
+    """uvicorn takes a class, and gives it no arguments of ours."""
+    values = {"header_seconds": header_seconds, "listener": listener}
+    return type("Connection", (Connection,), values)

@@ -5,7 +5,9 @@ from collections.abc import AsyncIterator
 from starlette.requests import Request
 from starlette.types import Receive, Scope
 
-from foveate.errors import ClientLeft
+from foveate.api.inflate import inflate
+from foveate.api.schemas import ModelQuery
+from foveate.errors import ClientLeft, RequestError
 from foveate.metrics import STAGES
 from foveate.serving.admission import Call
 from foveate.serving.pipeline import Answer
@@ -33,10 +35,18 @@ class Exchange:
         return self.headers.get(name, b"").decode("latin-1")
 
     def pick(self, name: str | None, task: str | None, version: str = "") -> ServedModel:
-        """The model, if its queue has room. Ask before the upload, and again after it."""
+        """The model, if its queue has room. Ask after the upload, when it is needed."""
         model = self.record.model = self.service.registry.pick(name, task, version)
         self.service.admission.check_wait(model)
         return model
+
+    def expect(self, query: ModelQuery, task: str) -> None:
+        """Refuses before the upload what would be refused after it."""
+        try:
+            self.pick(query.model, task, query.version)
+        except RequestError:
+            if query.model:  # or else the body may name another
+                raise
 
     def admit(self) -> Call:
         size = int(self.headers.get(b"content-length", 0))
@@ -44,16 +54,27 @@ class Exchange:
         self.call = Call(self.service.admission, size, self._receive)
         return self.call
 
-    async def chunks(self) -> AsyncIterator[bytes]:
+    def chunks(self) -> AsyncIterator[bytes]:
+        """The body, inflated if it came compressed. What it yields counts against the limits."""
+        encoding = self.header(b"content-encoding").strip().lower()
+        return self._received() if encoding in ("", "identity") else self._inflated(encoding)
+
+    async def _received(self, hold: bool = True) -> AsyncIterator[bytes]:
         more = True
         while more:
             message = await self._receive()
             if message["type"] == "http.disconnect":
                 raise ClientLeft("The client left during the upload.")
             chunk, more = message.get("body", b""), message.get("more_body", False)
-            self.call.hold(len(chunk))
+            if hold:
+                self.call.hold(len(chunk))
             yield chunk
         self.call.uploaded = True
+
+    async def _inflated(self, encoding: str) -> AsyncIterator[bytes]:
+        async for piece in inflate(self._received(hold=False), encoding):
+            self.call.hold(len(piece))
+            yield piece
 
 
 def server_timing(answer: Answer) -> str:

@@ -29,11 +29,11 @@ async def preview(request: Request) -> Response:
     exchange = Exchange.of(request)
     decoder = exchange.service.decoder
     with exchange.admit():
-        data = await uploads.read_picture(exchange)
+        data, _ = await uploads.read_picture(exchange, schemas.ModelQuery())
         format = formats.identify(data)
         size = await asyncio.to_thread(read_size, data, format)
         decoder.check_size(size)
-        async with decoder.decoded(data, format, math.prod(size)) as (picture, _):
+        async with decoder.decoded(data, format, math.prod(size)) as (picture, _ns):
             small = await asyncio.to_thread(_small_jpeg, picture, data, format)
     return Response(small, media_type="image/jpeg")
 

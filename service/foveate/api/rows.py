@@ -22,24 +22,21 @@ Members = Callable[[ServedModel, np.ndarray, Query], str]
 async def answer_one(
     exchange: Exchange, task: str, query: Query, members: Members[Query]
 ) -> Response:
-    exchange.pick(query.model, task, query.version)
+    exchange.expect(query, task)
     with exchange.admit() as call:
-        data = await uploads.read_picture(exchange)
-        model = exchange.pick(
-            query.model, task, query.version
-        )  # a burst passes the first check all at once
+        data, query = await uploads.read_picture(exchange, query)
+        model = exchange.pick(query.model, task, query.version)
         answer = await exchange.service.pipeline.run(call, model, data)
-    return _reply(
-        model, members(model, answer.output, query), {"server-timing": server_timing(answer)}
-    )
+    headers = {"server-timing": server_timing(answer)}
+    return _reply(model, members(model, answer.output, query), headers)
 
 
 async def answer_many(
     exchange: Exchange, task: str, query: Query, members: Members[Query]
 ) -> Response:
-    exchange.pick(query.model, task, query.version)
+    exchange.expect(query, task)
     with exchange.admit() as call:
-        files = await uploads.read_files(exchange)
+        files, query = await uploads.read_files(exchange, query)
         model = exchange.pick(query.model, task, query.version)
         replies = await exchange.service.pipeline.run_many(
             call,

@@ -28,14 +28,14 @@ _PICTURE = {f"image/{kind}": {"schema": schemas.BINARY} for kind in ("jpeg", "pn
 async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query()]) -> Response:
     """The picture in a style: upright, and at its own size unless that exceeds `max_side`."""
     exchange = Exchange.of(request)
-    limit = exchange.service.settings.max_side
-    if query.max_side and query.max_side > limit:
-        raise BadParameter(f"max_side: this service allows at most {limit}")
-    exchange.pick(query.model, "stylize", query.version)
-    rendering = Rendering(query.max_side or limit, as_jpeg=query.format == "jpeg")
+    exchange.expect(query, "stylize")
     with exchange.admit() as call:
-        data = await uploads.read_picture(exchange)
+        data, query = await uploads.read_picture(exchange, query)
+        limit = exchange.service.settings.max_side
+        if query.max_side and query.max_side > limit:
+            raise BadParameter(f"max_side: this service allows at most {limit}")
         model = exchange.pick(query.model, "stylize", query.version)
+        rendering = Rendering(query.max_side or limit, as_jpeg=query.format == "jpeg")
         answer = await exchange.service.pipeline.run(call, model, data, rendering)
         start = time.monotonic()
         picture = await asyncio.to_thread(_encode_like, data, answer, query.format)

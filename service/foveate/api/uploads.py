@@ -1,18 +1,33 @@
 """The three forms of an upload: the raw body, multipart, and base64 in JSON."""
 
 import base64
-import json
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
+from pydantic import BaseModel, ValidationError
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
+from foveate.api import json_body
 from foveate.api.exchange import Exchange
-from foveate.errors import CorruptImage, EmptyBody, MalformedBody, TooManyFiles, UnsupportedMedia
+from foveate.errors import (
+    BadParameter,
+    CorruptImage,
+    EmptyBody,
+    MalformedBody,
+    TooManyFiles,
+    UnsupportedMedia,
+    explain,
+)
 from foveate.images import formats
 
-_MAX_OTHER_FIELDS = 64
+Query = TypeVar("Query", bound=BaseModel)
+Fields = Sequence[tuple[str, object]]
+"""What a form or a JSON document holds besides pictures."""
+
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_MAX_OTHER_FIELDS = 64
+_MAX_FIELD_BYTES = 1024
 
 
 class File(NamedTuple):
@@ -24,27 +39,33 @@ async def read_body(exchange: Exchange) -> bytes:
     return b"".join([chunk async for chunk in exchange.chunks()])
 
 
-async def read_picture(exchange: Exchange) -> bytes:
+async def read_picture(exchange: Exchange, query: Query) -> tuple[bytes, Query]:
+    """The picture, and the query with any options that came beside the picture."""
     content_type = exchange.header(b"content-type")
     if boundary := _boundary(content_type):
-        files = await _read_form(exchange, boundary)
-        if len(files) > 1:
-            raise MalformedBody(f"The form holds {len(files)} files, and this route takes one.")
-        return files[0].data
+        form = await _read_form(exchange, boundary)
+        if (count := len(form.files)) > 1:
+            raise MalformedBody(f"The form holds {count} files, and this route takes one.")
+        return form.files[0].data, _with_options(query, form.fields)
     body = await read_body(exchange)
     if "urlencoded" in content_type and formats.is_mangled(body):
         raise CorruptImage(formats.MANGLED)
     if not body or formats.is_image(body):
-        return body
+        return body, query
     if "json" in content_type.lower() or body[:64].lstrip().startswith(b"{"):
-        return _from_json(body)
-    return body
+        document = await json_body.parse(body)
+        if not isinstance(document, dict) or not isinstance(document.get("image"), str):
+            raise MalformedBody('The JSON must look like {"image": "<base64 or data URI>"}.')
+        query = _with_options(query, list(document.items()))
+        return await json_body.decode_base64(document["image"]), query
+    return body, query
 
 
-async def read_files(exchange: Exchange) -> list[File]:
+async def read_files(exchange: Exchange, query: Query) -> tuple[list[File], Query]:
     if not (boundary := _boundary(exchange.header(b"content-type"))):
         raise UnsupportedMedia("This route takes multipart/form-data, as `curl -F` sends it.")
-    return await _read_form(exchange, boundary)
+    form = await _read_form(exchange, boundary)
+    return form.files, _with_options(query, form.fields)
 
 
 def decode_base64(text: str) -> bytes:
@@ -60,14 +81,23 @@ def decode_base64(text: str) -> bytes:
         raise MalformedBody(f"The image is not valid base64: {error}.") from None
 
 
-def _from_json(body: bytes) -> bytes:
-    try:
-        document = json.loads(body, strict=False)  # `base64` in a shell leaves raw line breaks
-    except (ValueError, RecursionError) as error:
-        raise MalformedBody(f"The body is not valid JSON: {error}.") from None
-    if not isinstance(document, dict) or not isinstance(document.get("image"), str):
-        raise MalformedBody('The JSON must look like {"image": "<base64 or data URI>"}.')
-    return decode_base64(document["image"])
+def _with_options(query: Query, fields: Fields) -> Query:
+    """A blank field says nothing, as when a form's box is left empty."""
+    kind = type(query)
+    for name, value in fields:
+        if name not in kind.model_fields or value in (None, ""):
+            continue
+        if isinstance(value, int) and kind.model_fields[name].annotation is str:
+            value = str(value)  # {"version": 2}
+        stated = query.model_dump(exclude_unset=True)
+        try:
+            merged = kind.model_validate(stated | {name: value})
+        except ValidationError as error:
+            raise BadParameter(explain(error.errors())) from None
+        if stated.get(name) not in (None, "", getattr(merged, name)):
+            raise BadParameter(f"{name}: the request gives two different values. Send only one.")
+        query = merged
+    return query
 
 
 def _boundary(content_type: str) -> bytes | None:
@@ -76,7 +106,7 @@ def _boundary(content_type: str) -> bytes | None:
     return parse_options_header(content_type)[1].get(b"boundary")
 
 
-async def _read_form(exchange: Exchange, boundary: bytes) -> list[File]:
+async def _read_form(exchange: Exchange, boundary: bytes) -> "_Form":
     form, received = _Form(exchange.service.settings.max_files), 0
     try:
         parser = form.parser(boundary)
@@ -88,7 +118,7 @@ async def _read_form(exchange: Exchange, boundary: bytes) -> list[File]:
         raise MalformedBody("The multipart body is cut off: it has no closing boundary.")
     if not form.files:
         raise EmptyBody("The form holds no file. With curl, write -F file=@photo.jpg.")
-    return form.files
+    return form
 
 
 class _Form:
@@ -96,10 +126,11 @@ class _Form:
 
     def __init__(self, max_files: int) -> None:
         self.files: list[File] = []
+        self.fields: list[tuple[str, object]] = []
         self.parts = 0
         self.ended = False
         self._max_files = max_files
-        self._header = self._filename = b""
+        self._header = self._name = self._filename = b""
         self._pieces: list[memoryview] = []
 
     def parser(self, boundary: bytes) -> MultipartParser:
@@ -118,7 +149,7 @@ class _Form:
 
     def _on_part_begin(self) -> None:
         self.parts += 1
-        self._filename, self._pieces = b"", []
+        self._name, self._filename, self._pieces = b"", b"", []
         if self.parts > self._max_files + _MAX_OTHER_FIELDS:
             raise MalformedBody(f"The form has more than {self.parts - 1} fields.")
 
@@ -128,7 +159,8 @@ class _Form:
     def _on_header_end(self) -> None:
         header, self._header = self._header, b""
         if header.lower().startswith(b"content-disposition"):
-            self._filename = parse_options_header(header)[1].get(b"filename", b"")
+            options = parse_options_header(header)[1]
+            self._name, self._filename = options.get(b"name", b""), options.get(b"filename", b"")
             if self._filename:
                 self._check_count()
 
@@ -140,6 +172,9 @@ class _Form:
         if self._filename or formats.is_image(data):
             self._check_count()
             self.files.append(File(self._filename.decode(errors="replace"), data))
+        else:
+            value = data[:_MAX_FIELD_BYTES].decode("utf-8-sig", "replace").strip()
+            self.fields.append((self._name.decode("latin-1"), value))
 
     def _on_end(self) -> None:
         self.ended = True

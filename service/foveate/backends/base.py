@@ -69,6 +69,9 @@ class Model(Protocol):
     def run(self, work: Work) -> Outcome:
         """Up to `Backend.threads` threads may call this at once."""
 
+    def close(self) -> None:
+        """Ends any work in the background. Batches that are running still finish."""
+
 
 class Backend(Protocol):
     device: str

@@ -1,9 +1,13 @@
 """What passes between the supervisor and a child."""
 
+import asyncio
+
 from pydantic import BaseModel
 
 from foveate.channel.state import SharedState
 from foveate.settings import Settings
+
+_BEAT_SECONDS = 0.25
 
 
 class ChildConfig(BaseModel):
@@ -33,3 +37,10 @@ class Report(BaseModel):
     def send(self, fd: int) -> None:
         with open(fd, "wb", closefd=False) as pipe:
             pipe.write(self.model_dump_json().encode() + b"\n")
+
+
+async def keep_reporting(fd: int) -> None:
+    """A front end's heartbeat. It stops if the event loop hangs."""
+    while True:
+        Report(ready="listening").send(fd)
+        await asyncio.sleep(_BEAT_SECONDS)

@@ -5,6 +5,7 @@ import hmac
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from foveate import logs
 from foveate.channel.arena import Arena
 from foveate.channel.state import SharedState
 from foveate.errors import Unauthorized
@@ -49,7 +50,8 @@ class Service:
         tasks = [asyncio.create_task(link.keep_connected()) for link in self.registry.links]
         try:
             await self.registry.wait_for_worker()
-            yield
+            with logs.never_blocking(self.metrics.log_lines_dropped.inc):
+                yield
         finally:
             for task in tasks:
                 task.cancel()

@@ -24,9 +24,8 @@ _BEATS_PER_MEMORY_READING = 20
 log = logging.getLogger("foveate.worker")
 
 
-def serve(child: ChildConfig) -> None:
+def serve(child: ChildConfig, metrics: Metrics) -> None:
     settings = child.settings
-    metrics = Metrics(child.state.path("metrics"), child.number)
     backend = open_backend(child.device, settings)
     metrics.worker_info(child.device, backend.runtime, backend.decoder).set(1)
     intake = Intake(socket.socket(fileno=child.listener), backend.batch_pixels)
@@ -62,13 +61,15 @@ def main() -> None:
     # A service manager signals every process, but we must outlast the front ends' drain.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     logs.configure(child.settings.log_format)
-    try:
-        serve(child)
-    except SetupError as error:
-        Report(error=str(error), hopeless=True).send(child.reports)
-    except Exception as error:
-        log.exception("The worker for %s failed", child.device)
-        Report(error=one_line(error)).send(child.reports)
+    metrics = Metrics(child.state.path("metrics"), child.number)
+    with logs.never_blocking(metrics.log_lines_dropped.inc):
+        try:
+            serve(child, metrics)
+        except SetupError as error:
+            Report(error=str(error), hopeless=True).send(child.reports)
+        except Exception as error:
+            log.exception("The worker for %s failed", child.device)
+            Report(error=one_line(error)).send(child.reports)
     os._exit(1)  # a broken CUDA context can hang an orderly exit
 
 

@@ -47,3 +47,6 @@ class CpuModel:
         outputs = self._reference.infer(np.stack(planes), window_of(work.pictures[0]))
         infer_ns = time.monotonic_ns() - prepared
         return Outcome(outputs, undecodable, ready - start, prepared - ready, infer_ns)
+
+    def close(self) -> None:
+        """It has no work in the background."""

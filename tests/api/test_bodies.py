@@ -1,0 +1,130 @@
+"""Options beside the picture, compressed bodies, and large JSON."""
+
+import asyncio
+import base64
+import gzip
+import json
+import zlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foveate.api import json_body
+from tests.support.pictures import JPEG
+from tests.support.server import problem
+
+IMAGE = base64.b64encode(JPEG).decode()
+LARGE = JPEG + bytes(range(256)) * 4000
+
+
+def as_form(server, path, **fields):
+    return server.http.post(path, files={"file": JPEG}, data=fields)
+
+
+def as_json(server, path, **fields):
+    return server.http.post(path, json={"image": IMAGE} | fields)
+
+
+@pytest.mark.parametrize("send", [as_form, as_json])
+def test_options_beside_the_picture_count_as_those_of_the_query(server, send):
+    assert send(server, "/classify", top_k=2).json() == server.classify(JPEG, top_k=2).json()
+    assert send(server, "/classify?top_k=2", top_k=2, model="", version=1).status_code == 200
+    assert problem(send(server, "/classify", model="tint")) == (422, "wrong_task")
+    assert problem(send(server, "/classify", model="absent")) == (404, "unknown_model")
+    assert problem(send(server, "/classify", version=2)) == (404, "unknown_model")
+    assert problem(send(server, "/classify", top_k="many")) == (422, "bad_parameter")
+    assert send(server, "/stylize", format="png").content.startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("send", [as_form, as_json])
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("/classify?top_k=5", {"top_k": 2}),
+        ("/classify?model=quadrants", {"model": "tint"}),
+        ("/stylize?format=jpeg", {"format": "png"}),
+    ],
+)
+def test_a_conflict_with_the_query_is_refused(server, send, path, fields):
+    assert problem(reply := send(server, path, **fields)) == (422, "bad_parameter")
+    assert next(iter(fields)) in reply.json()["detail"]
+
+
+def test_a_batch_takes_form_fields_too(server):
+    (result,) = as_form(server, "/classify/batch", top_k=2).json()["results"]
+    assert len(result["predictions"]) == 2
+
+
+def test_a_threshold_keeps_all_that_reach_it_unless_top_k_is_given(server):
+    def predictions(**query):
+        return server.classify(JPEG, **query).json()["predictions"]
+
+    everything = predictions(top_k=13)
+    between = (everything[6]["score"] + everything[7]["score"]) / 2
+    assert predictions(threshold=between) == everything[:7]
+    assert predictions(threshold=between, top_k=3) == everything[:3]
+    assert predictions(threshold=between, top_k=9) == everything[:7]
+    assert (predictions(threshold=0), predictions(threshold=1)) == (everything, [])
+    assert problem(server.classify(JPEG, threshold="nan")) == (422, "bad_parameter")
+
+
+def post_encoded(server, body, encoding):
+    return server.http.post("/classify", content=body, headers={"content-encoding": encoding})
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"), [("GZIP", gzip.compress), ("deflate", zlib.compress)]
+)
+def test_a_compressed_body_gives_the_same_answer(server, encoding, pack):
+    assert post_encoded(server, pack(LARGE), encoding).json() == server.classify(JPEG).json()
+    for damaged in (pack(JPEG)[:-5], pack(JPEG) + b"more", JPEG):
+        assert problem(post_encoded(server, damaged, encoding)) == (400, "malformed_body")
+
+
+def test_the_body_limit_holds_once_inflated(server):
+    bomb = gzip.compress(JPEG + bytes(65 * 2**20), 1)
+    assert problem(post_encoded(server, bomb, "gzip")) == (413, "body_too_large")
+
+
+def test_another_encoding_is_named(server):
+    assert problem(reply := post_encoded(server, JPEG, "br")) == (415, "unsupported_media")
+    assert "'br'" in reply.json()["detail"]
+
+
+@pytest.mark.parametrize("item", [b"[1,2,3],", b'"",', b'{"a":1},'])
+def test_pixels_as_json_are_refused_with_what_to_send(server, item):
+    reply = server.classify(b'{"image": [' + item * 3_000_000 + b"1]}")
+    assert problem(reply) == (400, "malformed_body")
+    assert "base64" in reply.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda text: text.encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace("/", "\\/").replace("+", "\\u002B").encode("utf-8-sig"),
+        lambda text: text.replace("\\n", "\r\n").encode(),
+    ],
+    ids=["plain", "UTF-16", "escaped", "raw line breaks"],
+)
+def test_a_large_picture_in_json_as_libraries_write_it(server, write):
+    document = {"note": "é" * 300, "image": base64.encodebytes(LARGE).decode(), "top_k": 2}
+    body = write(json.dumps(document, ensure_ascii=False))
+    reply = server.http.post(
+        "/classify", content=body, headers={"content-type": "application/json"}
+    )
+    assert reply.json() == server.classify(JPEG, top_k=2).json()
+
+
+@given(st.binary(max_size=900), st.integers(0, 11), st.booleans())
+def test_slices_change_nothing(data, shift, padded):
+    text = base64.encodebytes(data).decode()
+    document = {"pad": " " * shift, "image": text if padded else text.rstrip("=\n")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_body, "_SLICE", 300)
+        parsed = asyncio.run(json_body.parse(json.dumps(document).replace("+", "\\u002b").encode()))
+        assert parsed == document
+        patch.setattr(json_body, "_SLICE", 1 + shift)
+        assert asyncio.run(json_body.decode_base64(parsed["image"])) == data
