@@ -1,80 +1,43 @@
-"""Each stage with nothing around it: what the service could reach at best."""
+"""The back end with no service around it: what ResNet-50 could reach at best on this device."""
 
 import itertools
 import statistics
-import time
-from concurrent.futures import ThreadPoolExecutor
-
-import numpy as np
 
 from bench import command, pictures
-from foveate.backends.devices import open_backend
-from foveate.images import jpeg
-from foveate.images.geometry import centre_crop
-from foveate.images.records import PICTURE
+from bench.batches import Batches, open_backend, rate
+from bench.servers import REFERENCE_MODEL
 from foveate.repository.store import Store
-from foveate.settings import Settings
 
-
-class Batches:
-    """The files as a worker gets them."""
-
-    def __init__(self, files, size):
-        self._files = [np.fromfile(file, np.uint8) for file in files]
-        rows = []
-        for data in self._files:
-            sides = jpeg.read_header(data.tobytes())[:2]
-            window = centre_crop(sides, 256, (224, 224))
-            rows.append((data.ctypes.data, data.size, *sides, 1, *window))
-        self.all = np.resize(np.array(rows, PICTURE), (len(files), size))
-        self._turns = itertools.cycle(self.all)
-
-    def __next__(self):
-        return next(self._turns)
-
-
-def rate(step, threads, seconds):
-    """`step` returns how many pictures it has done."""
-
-    def work(_):
-        done = 0
-        while time.monotonic() < start + seconds:
-            done += step()
-        return done
-
-    start = time.monotonic()
-    with ThreadPoolExecutor(threads) as pool:
-        return sum(pool.map(work, range(threads))) / (time.monotonic() - start)
+_STAGES = ("decode", "preprocess", "infer")
+_CAMERA_PIXELS = 4000 * 3000
+_LONE_BATCHES = 9
 
 
 def ceilings(models, seconds, rounds):
-    backend = open_backend("cuda:0", Settings())
-    model = backend.load(Store(models).open("resnet50"), print)
-    size = model.batch_sizes[-1]
+    backend, stored = open_backend(), Store(models).open(REFERENCE_MODEL)
+    model = backend.load(stored, print)
 
-    def measure(name, step, threads=backend.lanes):
-        step()
-        median = statistics.median(rate(step, threads, seconds) for _ in range(rounds))
-        print(f"{name}: {median:,.0f} pictures/s", flush=True)
+    def measure(name, files, size):
+        batches = Batches(files, model, stored)  # it owns the memory that each batch points into
+        turns = itertools.cycle(batches.in_order(size))
+        outcomes = [model.run(next(turns)) for _ in range(_LONE_BATCHES)]
+        if any(outcome.undecodable for outcome in outcomes):
+            raise RuntimeError(f"The decoder fails on the {name}")
+        print(f"{name}, in batches of {size}, on {backend.device} with {backend.decoder}:")
+        for stage in _STAGES:
+            ms = statistics.median(getattr(outcome, f"{stage}_ns") for outcome in outcomes) / 1e6
+            print(f"  {stage} takes {ms:.2f} ms for a lone batch")
 
-    def engine():
-        model._graphs[size].launch(model._space.stream)
-        model._space.stream.synchronize()
-        return size
-
-    def decoder(batches):
         def step():
-            with backend._lanes.borrow() as lane:
-                batch = next(batches)
-                return len(batch) - len(lane.stage(batch))
+            return len(model.run(next(turns)).outputs)
 
-        return step
+        together = statistics.median(rate(step, backend.threads, seconds) for _ in range(rounds))
+        print(f"  all stages, {backend.threads} batches at once: {together:,.0f}/s", flush=True)
 
-    photos = Batches(pictures.photos(), size)
-    measure("decoder and engine", lambda: len(model.run(next(photos)).outputs))
-    measure("engine", engine, 1)
-    measure("decoder", decoder(photos))
-    measure("decoder, camera files", decoder(Batches(pictures.camera_files(), 7)))
+    largest = model.batch_sizes[-1]
+    measure("photos", pictures.photos(), largest)
+    fitting = min(largest, backend.batch_pixels // _CAMERA_PIXELS)
+    measure("camera files", pictures.camera_files(), fitting)
 
 
 if __name__ == "__main__":

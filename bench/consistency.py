@@ -14,13 +14,11 @@ from contextlib import ExitStack
 import numpy as np
 
 from bench import command, pictures
+from bench.batches import Batches, open_backend
 from foveate.backends import devices, selfcheck
-from foveate.backends.base import HARDWARE_DECODER
-from foveate.images import decode, formats, jpeg
-from foveate.images.records import PICTURE
+from foveate.images.samples import sample
 from foveate.repository.store import Store
-from foveate.settings import Settings
-from foveate.worker.lane import softmax
+from foveate.tasks.classify import softmax
 
 # Another program's turns on the GPU upset the timing, which is what brings out a race.
 _NEIGHBOUR = """
@@ -35,29 +33,14 @@ class LabelTrial:
     def __init__(self, backend, stored):
         self.faults = []
         self._model = backend.load(stored, print)
-        self._files = pictures.with_slow_ones(every=10)
-        self._payloads = []  # the records point into them
-        hardware = backend.decoder == HARDWARE_DECODER
-        rows = [self._record(file, stored.manifest.input, hardware) for file in self._files]
-        self._records = np.array(rows, PICTURE)
+        self._batches = Batches(pictures.with_slow_ones(), self._model, stored)
+        self._files = self._batches.files
         # Engines of different batch sizes round differently, so each has its own reference.
         self._expected = {size: self._in_order(size) for size in self._model.batch_sizes}
 
-    def _record(self, file, spec, hardware):
-        data = file.read_bytes()
-        format = formats.identify(data)
-        if hardware and format == "JPEG" and (header := jpeg.read_header(data)).plain:
-            sides, jpeg_size = header[:2], len(data)
-        else:
-            picture = decode.decode(data, format)
-            data, sides, jpeg_size = picture.bgr, (picture.width, picture.height), 0
-        self._payloads.append(np.frombuffer(data, np.uint8))
-        return (self._payloads[-1].ctypes.data, jpeg_size, *sides, 1, *spec.window(sides))
-
     def _in_order(self, size):
-        count = len(self._records)
-        batches = np.resize(self._records, (-(-count // size), size))
-        return np.concatenate([self._model.run(batch).outputs for batch in batches])[:count]
+        outputs = [self._model.run(work).outputs for work in self._batches.in_order(size)]
+        return np.concatenate(outputs)[: len(self._files)]
 
     def print_engine_gaps(self):
         smallest = softmax(self._expected[self._model.batch_sizes[0]])
@@ -70,9 +53,9 @@ class LabelTrial:
         """Returns how many pictures it has checked."""
         draw, sizes, checked = random.Random(seed), self._model.batch_sizes, 0
         while time.monotonic() < end:
-            chosen = draw.choices(range(len(self._records)), k=draw.randint(1, draw.choice(sizes)))
+            chosen = draw.choices(range(len(self._files)), k=draw.randint(1, draw.choice(sizes)))
             expected = self._expected[sizes[bisect.bisect_left(sizes, len(chosen))]][chosen]
-            gaps = abs(self._model.run(self._records[chosen]).outputs - expected).max(axis=1)
+            gaps = abs(self._model.run(self._batches.of(chosen)).outputs - expected).max(axis=1)
             for row in np.flatnonzero(gaps):
                 name = self._files[chosen[row]].name
                 gap = np.nan_to_num(gaps[row], nan=np.inf)
@@ -87,8 +70,8 @@ class StyleTrial:
     def __init__(self, backend, stored):
         self.faults = []
         self._model = backend.load(stored, print)
-        self._samples = [selfcheck.sample(seed) for seed in range(2)]
-        self._batches = [selfcheck.records([each], None, as_jpeg=False) for each in self._samples]
+        self._samples = [sample(seed) for seed in range(2)]
+        self._batches = [selfcheck.work_for([each], None) for each in self._samples]
         self.versions = [[] for _ in self._batches]
 
     def run(self, end):
@@ -107,8 +90,7 @@ class StyleTrial:
 
 def main():
     arguments = command.parser(__doc__, seconds=30).parse_args()
-    store, settings = Store(arguments.models), Settings()
-    backend = devices.open_backend(devices.resolve(settings.device)[0], settings)
+    store, backend = Store(arguments.models), open_backend()
     labels = LabelTrial(backend, store.open("resnet50"))
     labels.print_engine_gaps()
     styles = StyleTrial(backend, store.open("mosaic"))
@@ -117,10 +99,10 @@ def main():
     with ExitStack() as stack:
         if devices.gpu_present():
             stack.callback(subprocess.Popen([sys.executable, "-c", _NEIGHBOUR]).kill)
-        with ThreadPoolExecutor(backend.lanes + 1) as pool:
-            lanes = [pool.submit(labels.run, seed, end) for seed in range(backend.lanes)]
+        with ThreadPoolExecutor(backend.threads + 1) as pool:
+            threads = [pool.submit(labels.run, seed, end) for seed in range(backend.threads)]
             styled = pool.submit(styles.run, end)
-    labelled = sum(lane.result() for lane in lanes)
+    labelled = sum(thread.result() for thread in threads)
     print(f"{len(labels.faults)} of {labelled} labels changed on {backend.device}")
     print(f"{len(styles.faults)} of {styled.result()} styles changed back")
     print("Versions of each style:", *map(len, styles.versions))

@@ -8,7 +8,7 @@ import onnxruntime
 from PIL import Image
 
 from bench import command, load, pictures
-from bench.ceilings import rate
+from bench.batches import rate
 from bench.servers import Foveate
 from foveate.repository.store import Store
 

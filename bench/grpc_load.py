@@ -17,7 +17,7 @@ import uvloop
 from tritonclient.grpc.service_pb2 import ModelInferRequest
 
 _METHOD = "/inference.GRPCInferenceService/ModelInfer"
-_MAX_PROCESSES = 6
+_MAX_PROCESSES = 8
 _MAX_CONNECTIONS = 16  # for each process; enough for the kernel to spread them evenly
 
 

@@ -1,0 +1,62 @@
+"""For the benchmarks that call a back end themselves, with no server around it."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from foveate.backends import devices
+from foveate.backends.base import Work
+from foveate.images import decode, formats, jpeg
+from foveate.images.records import PICTURE
+from foveate.settings import Settings
+
+
+def open_backend():
+    """As the FOVEATE_* variables ask."""
+    settings = Settings()
+    return devices.open_backend(devices.resolve(settings.device)[0], settings)
+
+
+class Batches:
+    """Files as a front end would hand them to the worker of a model that takes crops."""
+
+    def __init__(self, files, model, stored):
+        self.files = files
+        self._payloads, self._decoders, rows = [], [], []  # the rows point into the payloads
+        for file in files:
+            data, decoder = file.read_bytes(), None
+            if (format := formats.identify(data)) == "JPEG":
+                frame = jpeg.read_frame(data)
+                sides = frame.width, frame.height
+                decoder = next((d.name for d in model.decoders if d.takes(frame, len(data))), None)
+            if not decoder:
+                picture = decode.decode(data, format)
+                data, sides = picture.bgr, (picture.width, picture.height)
+            self._payloads.append(payload := np.frombuffer(data, np.uint8))
+            self._decoders.append(decoder)
+            source = payload.ctypes.data, payload.size if decoder else 0
+            rows.append((*source, *sides, 1, *stored.manifest.input.window(sides)))
+        self._records = np.array(rows, PICTURE)
+
+    def of(self, indexes):
+        return Work(self._records[indexes], [self._decoders[index] for index in indexes])
+
+    def in_order(self, size):
+        """Full batches that hold every file. The last one is filled up from the first files."""
+        count = len(self.files)
+        return [self.of(row) for row in np.resize(np.arange(count), (-(-count // size), size))]
+
+
+def rate(step, threads, seconds):
+    """Pictures a second. `step` returns how many it has done."""
+
+    def work(_):
+        done = 0
+        while time.monotonic() < start + seconds:
+            done += step()
+        return done
+
+    start = time.monotonic()
+    with ThreadPoolExecutor(threads) as pool:
+        return sum(pool.map(work, range(threads))) / (time.monotonic() - start)
