@@ -49,8 +49,8 @@ class Settings(BaseSettings):
 
     runtime: Literal["auto", "tensorrt", "tensorrt-rtx"] = "auto"
     """What runs models on a GPU. auto takes TensorRT, and TensorRT-RTX if that fails."""
-    decoder: Literal["auto", "cpu"] = "auto"
-    """auto uses the GPU's hardware JPEG decoder where there is one; cpu never does."""
+    decoder: Literal["auto", "cuda", "hardware", "cpu"] = "auto"
+    """What decodes JPEGs: auto, cuda (our kernels), hardware (nvJPEG) or cpu (the front ends)."""
     batch_sizes: Sizes = Field([1, 4, 16, 32], min_length=1)
     """Batch sizes that classifiers are built for on a GPU."""
     spin_ms: float = Field(3, ge=0, le=100)

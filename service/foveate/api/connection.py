@@ -182,7 +182,7 @@ class Connection(HttpToolsProtocol):
                 client, _ = self.listener.accept()
                 connecting = self.loop.connect_accepted_socket(self._another, client)
                 self.tasks.add(task := self.loop.create_task(connecting))  # type: ignore[arg-type]
-                task.add_done_callback(self.tasks.discard)  # type: ignore[arg-type]
+                task.add_done_callback(self.tasks.discard)
 
     def _another(self) -> Any:
         return type(self)(self.config, self.server_state, self.app_state)

@@ -10,6 +10,7 @@ from foveate.images.records import MAX_PIXELS, Pictures
 from foveate.repository.store import StoredModel
 
 CPU_DECODER = "cpu"
+ALL_SAMPLINGS = frozenset({"grey", "4:4:4", "4:2:2", "4:2:0", "4:4:0"})
 INSTALL_GPU = 'Run `pip install ".[gpu]"` in the foveate checkout, or pass --device cpu.'
 
 Progress = Callable[[str], None]

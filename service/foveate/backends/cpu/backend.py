@@ -20,9 +20,11 @@ class CpuBackend:
     def __init__(self, device: str, settings: Settings) -> None:
         heap.share_between_threads()
         self.device = device
-        self._decoders = [] if settings.decoder == "cpu" else [decoder.LIMITS]
         wanted = settings.device != "auto"
         self.fallbacks = {} if wanted else {"device": "No NVIDIA GPU is visible: using the CPU"}
+        if settings.decoder in ("cuda", "hardware"):
+            self.fallbacks["decoder"] = f"The {settings.decoder} decoder needs a GPU: using the CPU"
+        self._decoders = [] if settings.decoder == "cpu" else [decoder.LIMITS]
 
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         progress("loading into ONNX Runtime")

@@ -4,15 +4,13 @@ import ctypes
 
 import numpy as np
 
-from foveate.backends.base import CPU_DECODER, DecoderLimits
+from foveate.backends.base import ALL_SAMPLINGS, CPU_DECODER, DecoderLimits
 from foveate.errors import RequestError
 from foveate.images.decode import decode
 from foveate.images.records import Pixels
 
 # A larger picture would hold up its batch, so a front end decodes it.
-LIMITS = DecoderLimits(
-    CPU_DECODER, frozenset({"grey", "4:4:4", "4:2:2", "4:2:0", "4:4:0"}), max_pixels=2_000_000
-)
+LIMITS = DecoderLimits(CPU_DECODER, ALL_SAMPLINGS, max_pixels=2_000_000)
 
 
 def decode_jpeg(picture: np.void) -> Pixels | None:

@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from foveate.backends.base import DecoderLimits
+from foveate.backends.base import ALL_SAMPLINGS, DecoderLimits
 from foveate.backends.cuda.decoders.base import Decoder
 from foveate.backends.cuda.nvjpeg import BGRI, IMAGE, NvjpegError, call, library
 from foveate.images.records import Pictures
 
 # A small picture is enlarged, which would show up how the decoders differ. It is cheap anyway.
-LIMITS = DecoderLimits(
-    "nvjpeg-hardware", frozenset({"grey", "4:4:4", "4:2:2", "4:2:0"}), min_side=64, max_side=16384
-)
+LIMITS = DecoderLimits("nvjpeg-hardware", ALL_SAMPLINGS - {"4:4:0"}, min_side=64, max_side=16384)
 # Right codecs differ in how they resample chroma; wrong colours come out near 10 dB.
 MIN_PSNR = 25
 _BACKEND_HARDWARE = 3
