@@ -18,6 +18,24 @@ from foveate.serving.service import Service
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes first
 
 
+class _Server(uvicorn.Server):
+    """uvicorn takes the signal to stop, and ends the process, so all else drains within it."""
+
+    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+        super().__init__(config)
+        self._tracer = service.request_log.tracer
+        self.grpc = None
+        if service.settings.grpc_port is not None:
+            from foveate.api.grpc.server import GrpcServer  # it needs an extra
+
+            self.grpc = GrpcServer(service)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await asyncio.gather(super().shutdown(sockets), *([self.grpc.drain()] if self.grpc else []))
+        if self._tracer:
+            self._tracer.close()
+
+
 async def serve(child: ChildConfig) -> None:
     metrics = Metrics(child.state.path("metrics"), child.number)
     service = Service(child.settings, child.state, metrics, child.number)
@@ -33,10 +51,13 @@ async def serve(child: ChildConfig) -> None:
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
     )
+    server = _Server(config, service)
     gc.freeze()  # a full collection would walk all that the imports made, mid-request
     async with service.connected():
+        if server.grpc:
+            await server.grpc.start()
         heartbeat = asyncio.create_task(keep_reporting(child.reports))
-        await uvicorn.Server(config).serve([listener])
+        await server.serve([listener])
         heartbeat.cancel()
 
 

@@ -3,8 +3,10 @@
 import argparse
 import logging
 import signal
+from contextlib import ExitStack
 
 from foveate import logs, startup
+from foveate.api.grpc import port
 from foveate.backends import devices
 from foveate.commands import flags
 from foveate.settings import Settings
@@ -24,11 +26,15 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = devices.resolve(settings.device)
     settings.workers = settings.workers or startup.count_front_ends(chosen)
     listeners = startup.listen(settings.host, settings.port, settings.workers)
-    settings.default_model = startup.prepare_models(settings)
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    url = f"http://{host}:{listeners[0].getsockname()[1]}"
+    url = f"http://{port.address(settings.host, listeners[0].getsockname()[1])}"
 
-    with Supervisor(settings, chosen, listeners) as supervisor:
+    with ExitStack() as stack:
+        if settings.grpc_port is not None:
+            holder = stack.enter_context(port.reserve(settings.host, settings.grpc_port))
+            settings.grpc_port = holder.getsockname()[1]
+            log.info("gRPC is on %s", port.address(settings.host, settings.grpc_port))
+        settings.default_model = startup.prepare_models(settings)
+        supervisor = stack.enter_context(Supervisor(settings, chosen, listeners))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: supervisor.stopping.set())
         startup.want_all(settings, supervisor.state)

@@ -1,1 +1,1 @@
-"""The Open Inference Protocol (KServe v2) over REST, with three of Triton's extensions."""
+"""The Open Inference Protocol (KServe v2) with three of Triton's extensions, and its REST form."""

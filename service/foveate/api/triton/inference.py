@@ -1,31 +1,61 @@
-"""Health, metadata and inference."""
+"""Health, metadata and inference over REST."""
 
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
 
-from foveate import __version__
-from foveate.api import uploads
+from foveate.api import openapi, uploads
 from foveate.api.exchange import Exchange
-from foveate.api.triton import tensors
-from foveate.errors import RequestError, UnsupportedMedia
-from foveate.serving.pipeline import Answer
-from foveate.serving.registry import ServedModel
-from foveate.tasks.classify import best_classes
+from foveate.api.triton import protocol, tensors
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
-_VERSIONED = "/models/{name}/versions/1"
-_BODY = {"requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}}
+_VERSIONED = "/models/{name}/versions/{version}"
+_BODY = openapi.takes(tensors.InferRequest)
 
 
-def _classifier(request: Request, name: str | None) -> ServedModel:
-    return Exchange.of(request).service.registry.pick(name, "classify")
+class ServerMetadata(BaseModel):
+    name: str
+    version: str
+    extensions: list[str]
 
 
-@router.get("")
+class ModelReadiness(BaseModel):
+    name: str
+    ready: bool
+
+
+class TensorMetadata(BaseModel):
+    name: str
+    datatype: str
+    shape: list[int]
+
+
+class ModelMetadata(BaseModel):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+class TensorConfig(BaseModel):
+    name: str
+    data_type: str
+    dims: list[int]
+
+
+class ModelConfig(BaseModel):
+    name: str
+    platform: str
+    max_batch_size: int
+    input: list[TensorConfig]
+    output: list[TensorConfig]
+
+
+@router.get("", response_model=ServerMetadata)
 async def server_metadata() -> dict[str, Any]:
-    extensions = ["binary_tensor_data", "classification", "model_configuration", "model_repository"]
-    return {"name": "foveate", "version": __version__, "extensions": extensions}
+    return protocol.SERVER_METADATA
 
 
 @router.get("/health/live")
@@ -39,64 +69,42 @@ async def server_ready(request: Request) -> dict[str, bool]:
     return {"ready": True}
 
 
+@router.get(f"{_VERSIONED}/ready", name="version_ready")
 @router.get("/models/{name}/ready")
-@router.get(f"{_VERSIONED}/ready", include_in_schema=False)
-async def model_ready(request: Request, name: str) -> dict[str, Any]:
-    return {"name": Exchange.of(request).service.registry.pick(name, None).name, "ready": True}
+async def model_ready(request: Request, name: str, version: str = "") -> ModelReadiness:
+    model = Exchange.of(request).service.registry.pick(name, None, version)
+    return ModelReadiness(name=model.name, ready=True)
 
 
-@router.get("/models/{name}")
-@router.get(_VERSIONED, include_in_schema=False)
-async def model_metadata(request: Request, name: str) -> dict[str, Any]:
-    classes = len(_classifier(request, name).task.labels)
-    return {
-        "name": name,
-        "versions": ["1"],
-        "platform": "foveate",
-        "inputs": [{"name": "image", "datatype": "BYTES", "shape": [-1]}],
-        "outputs": [{"name": "scores", "datatype": "FP32", "shape": [-1, classes]}],
-    }
+@router.get(_VERSIONED, response_model=ModelMetadata, name="version_metadata")
+@router.get("/models/{name}", response_model=ModelMetadata)
+async def model_metadata(request: Request, name: str, version: str = "") -> dict[str, Any]:
+    return protocol.model_metadata(Exchange.of(request).service, name, version)
 
 
-@router.get("/models/{name}/config")
-@router.get(f"{_VERSIONED}/config", include_in_schema=False)
-async def model_config(request: Request, name: str) -> dict[str, Any]:
-    classes = len(_classifier(request, name).task.labels)
-    return {
-        "name": name,
-        "platform": "foveate",
-        "max_batch_size": 0,  # Triton's way to say that `dims` is the whole shape
-        "input": [{"name": "image", "data_type": "TYPE_STRING", "dims": [-1]}],
-        "output": [{"name": "scores", "data_type": "TYPE_FP32", "dims": [-1, classes]}],
-    }
+@router.get(f"{_VERSIONED}/config", response_model=ModelConfig, name="version_config")
+@router.get("/models/{name}/config", response_model=ModelConfig)
+async def model_config(request: Request, name: str, version: str = "") -> dict[str, Any]:
+    return protocol.model_config(Exchange.of(request).service, name, version)
 
 
-@router.post("/models/{name}/infer", openapi_extra=_BODY)
-@router.post(f"{_VERSIONED}/infer", include_in_schema=False)
-async def infer(request: Request, name: str) -> Response:
-    """Encoded pictures in `image` (BYTES, [N]) give `scores` (FP32, [N, classes])."""
+_INFER: dict[str, Any] = {"response_model": tensors.InferResponse, "openapi_extra": _BODY}
+
+
+@router.post(f"{_VERSIONED}/infer", name="version_infer", **_INFER)
+@router.post("/models/{name}/infer", **_INFER)
+async def infer(request: Request, name: str, version: str = "") -> Response:
+    """Picture files in `image` (BYTES, [N]) give `scores` or `embedding` (FP32, [N, width])."""
     exchange = Exchange.of(request)
-    exchange.pick(name, "classify")
-    if request.headers.get("content-encoding", "identity") != "identity":
-        raise UnsupportedMedia("Compressed requests are not supported.")
+    service = exchange.service
+    protocol.pick(service, exchange.record, name, version)
     with exchange.admit() as call:
-        asked, pictures = tensors.read_request(
+        asking, pictures = await tensors.read_request(
             await uploads.read_body(exchange),
             request.headers.get(tensors.HEADER_LENGTH),
-            exchange.service.settings.max_files,
+            service.settings.max_files,
         )
-        model = exchange.pick(name, "classify")
-
-        def row(answer: Answer) -> Any:
-            if not asked.classes:
-                return answer.output
-            best = best_classes(answer.output, asked.classes)
-            return [
-                f"{answer.output[index]:f}:{index}:{model.task.labels[index]}" for index in best
-            ]
-
-        rows = await exchange.service.pipeline.run_many(call, model, pictures, row)
-    for index, each in enumerate(rows):
-        if isinstance(each, RequestError):  # a tensor has no place for one picture's error
-            raise type(each)(f"image[{index}]: {each}")
-    return tensors.write_response(model.name, asked, rows)
+        model = protocol.pick(service, exchange.record, name, version)
+        write = protocol.as_raw if asking.binary else tensors.as_json
+        output = await protocol.infer(service, call, model, pictures, asking.asked, write)
+    return tensors.write_response(model, asking, output)

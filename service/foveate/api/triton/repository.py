@@ -1,21 +1,37 @@
 """The model repository extension: index, load and unload."""
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
+from foveate.api import openapi
 from foveate.api.exchange import Exchange
+from foveate.api.triton import protocol
 from foveate.errors import BadParameter, MalformedBody, explain
 
 router = APIRouter(prefix="/v2/repository", tags=["open inference protocol"])
 _MAX_OPTIONS_BYTES = 4096
 
 
-class _Options(BaseModel):
-    ready: bool = False
+class IndexRequest(BaseModel):
+    ready: bool = Field(False, description="Lists only what is ready.")
+
+
+class IndexEntry(BaseModel):
+    name: str
+    version: str
+    state: str = Field(description="READY, LOADING or UNAVAILABLE.")
+    reason: str
+
+
+class _Options(IndexRequest):
     parameters: dict[str, object] = {}
 
 
-@router.post("/index")
+@router.post(
+    "/index",
+    response_model=list[IndexEntry],
+    openapi_extra=openapi.takes(IndexRequest, required=False),
+)
 async def index(request: Request) -> list[dict[str, str]]:
     """Every model in the models folder, loaded or not."""
     return Exchange.of(request).service.control.index((await _read_options(request)).ready)
@@ -24,11 +40,8 @@ async def index(request: Request) -> list[dict[str, str]]:
 @router.post("/models/{name}/load")
 async def load(request: Request, name: str) -> dict[str, str]:
     """Loads a model from the models folder, or loads it again."""
-    control = Exchange.of(request).service.control
-    control.check_allowed(name)
-    if (await _read_options(request)).parameters:
-        raise BadParameter("A load takes only a name in the models folder: no config or files.")
-    await control.load(name)
+    options = await _read_options(request)
+    await protocol.load(Exchange.of(request).service, name, bool(options.parameters))
     return {"name": name}
 
 

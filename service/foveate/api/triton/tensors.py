@@ -1,57 +1,55 @@
-"""The protocol's request and its tensors, in JSON and in Triton's binary form."""
+"""The protocol's request and reply over REST, in JSON and in Triton's binary form."""
 
 import json
-import struct
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic_core import to_json
 from starlette.responses import Response
 
-from foveate.api.uploads import decode_base64
-from foveate.errors import MalformedBody, TooManyFiles, explain
+from foveate.api import json_body
+from foveate.api.triton import protocol
+from foveate.errors import MalformedBody, RequestError, explain
+from foveate.serving.registry import ServedModel
 
 HEADER_LENGTH = "inference-header-content-length"
-_LENGTH = struct.Struct("<I")
 
 
-class _InputParameters(BaseModel):
+class InputParameters(BaseModel):
     binary_data_size: NonNegativeInt | None = None
 
 
-class _Input(BaseModel):
-    name: Literal["image"]
-    datatype: Literal["BYTES"]
-    shape: tuple[NonNegativeInt]
-    parameters: _InputParameters = _InputParameters()
-    data: list[str] = []
+class InputTensor(BaseModel):
+    name: str = Field(examples=["image"])
+    datatype: str = Field(examples=["BYTES"])
+    shape: list[int] = Field(examples=[[1]], fail_fast=True)
+    parameters: InputParameters = InputParameters()
+    data: list[Any] = Field([], description="Each picture file, in base64.")
 
 
-class _OutputParameters(BaseModel):
+class OutputParameters(BaseModel):
     binary_data: bool | None = None
     classification: NonNegativeInt = 0
 
 
-class _Output(BaseModel):
-    name: Literal["scores"] = "scores"
-    parameters: _OutputParameters = _OutputParameters()
+class RequestedOutput(BaseModel):
+    name: str = Field("", examples=["scores"])
+    parameters: OutputParameters = OutputParameters()
 
 
-class _Parameters(BaseModel):
+class InferParameters(BaseModel):
     binary_data_output: bool = False
 
 
 class InferRequest(BaseModel):
     id: str | None = None
-    parameters: _Parameters = _Parameters()
-    inputs: tuple[_Input]
-    outputs: list[_Output] = Field([], max_length=1)
+    parameters: InferParameters = InferParameters()
+    inputs: list[InputTensor] = Field(max_length=1)
+    outputs: list[RequestedOutput] = Field([], max_length=1)
 
     @property
-    def classes(self) -> int:
-        """How many "score:index:label" strings to give in place of the scores, if any."""
-        return self.outputs[0].parameters.classification if self.outputs else 0
+    def asked(self) -> tuple[str, int] | None:
+        return next(((each.name, each.parameters.classification) for each in self.outputs), None)
 
     @property
     def binary(self) -> bool:
@@ -59,60 +57,66 @@ class InferRequest(BaseModel):
         return self.parameters.binary_data_output if stated is None else stated
 
 
-def read_request(
+class OutputTensor(BaseModel):
+    name: str
+    datatype: str
+    shape: list[int]
+    data: list[float | str] = Field(description="All rows, one after another.")
+
+
+class InferResponse(BaseModel):
+    """For the OpenAPI document. `write_response` is quicker."""
+
+    model_name: str
+    model_version: str
+    id: str | None = None
+    outputs: list[OutputTensor]
+
+
+async def read_request(
     body: bytes, header_length: str | None, max_files: int
 ) -> tuple[InferRequest, list[bytes]]:
     try:
         split = len(body) if header_length is None else int(header_length)
-        request = InferRequest.model_validate_json(body[:split])
+        request = InferRequest.model_validate(await json_body.parse(body[:split]))
+    except RequestError as error:
+        raise type(error)(f"{error} {protocol.WHAT_TO_SEND}") from None
     except ValidationError as error:
-        raise MalformedBody(explain(error.errors())) from None
+        raise MalformedBody(f"{explain(error.errors())}. {protocol.WHAT_TO_SEND}") from None
     except ValueError:
         raise MalformedBody(f"The header {HEADER_LENGTH} is not a number.") from None
+    count = protocol.count_pictures(request.inputs, max_files)
     (image,) = request.inputs
-    (count,) = image.shape
-    if count > max_files:
-        raise TooManyFiles(f"The request holds more than {max_files} pictures (max_files).")
     if (size := image.parameters.binary_data_size) is None:
-        pictures = [decode_base64(text) for text in image.data[: count + 1]]
-    elif size != len(body) - split:
+        return request, [await _from_base64(each) for each in protocol.exactly(count, image.data)]
+    if size != len(body) - split:
         raise MalformedBody(f"binary_data_size is {size}, but {len(body) - split} bytes follow.")
-    else:
-        pictures = list(_split(body, split, count + 1))
-    if len(pictures) != count or not count:
-        raise MalformedBody(f"The shape is [{count}], which is not the number of pictures sent.")
-    return request, pictures
+    return request, protocol.exactly(count, protocol.split(body, split))
 
 
-def _split(body: bytes, position: int, most: int) -> Iterator[bytes]:
-    for _ in range(most):
-        if position == len(body):
-            return
-        start = position + _LENGTH.size
-        position = start + int.from_bytes(body[position:start], "little")
-        if position > len(body):
-            raise MalformedBody("A picture's length runs past the end of the binary data.")
-        yield body[start:position]
+async def _from_base64(element: object) -> bytes:
+    if not isinstance(element, str):
+        raise MalformedBody(f"In JSON, each picture is a base64 string. {protocol.WHAT_TO_SEND}")
+    return await json_body.decode_base64(element)
 
 
-def write_response(model: str, request: InferRequest, rows: Sequence[Any]) -> Response:
-    """A row is an array of scores or, for classification, a list of strings."""
-    output: dict[str, Any] = {
-        "name": "scores",
-        "datatype": "BYTES" if request.classes else "FP32",
-        "shape": [len(rows), len(rows[0])],
-    }
-    document = {"model_name": model, "model_version": "1", "outputs": [output]}
+def as_json(row: protocol.Row) -> bytes:
+    """Without brackets, since a tensor's data is one flat list."""
+    return to_json(row if isinstance(row, list) else row.tolist())[1:-1]
+
+
+def write_response(model: ServedModel, request: InferRequest, output: protocol.Output) -> Response:
+    tensor = output._asdict()
+    rows = tensor.pop("rows")
+    document: dict[str, Any] = {"model_name": model.name, "model_version": model.version}
     if request.id is not None:
         document["id"] = request.id
-    values = [text for row in rows for text in row] if request.classes else np.concatenate(rows)
+    document["outputs"] = [tensor]
     if not request.binary:
-        output["data"] = values if isinstance(values, list) else values.tolist()
-        return Response(json.dumps(document), media_type="application/json")
-    if isinstance(values, list):
-        raw = b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, values))
-    else:
-        raw = values.astype("<f4").tobytes()
-    output["parameters"] = {"binary_data_size": len(raw)}
+        unclosed = json.dumps(document).removesuffix("}]}").encode()
+        body = b'%b, "data": [%b]}]}' % (unclosed, b",".join(rows))
+        return Response(body, media_type="application/json")
+    tensor["parameters"] = {"binary_data_size": sum(map(len, rows))}
     head = json.dumps(document).encode()
-    return Response(head + raw, 200, {HEADER_LENGTH: str(len(head))}, "application/octet-stream")
+    body = b"".join([head, *rows])
+    return Response(body, 200, {HEADER_LENGTH: str(len(head))}, "application/octet-stream")

@@ -1,0 +1,125 @@
+"""The protocol's methods, in the messages that Triton's client package defines."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import grpc
+from tritonclient.grpc import service_pb2 as triton
+
+from foveate.api.grpc import calls, health
+from foveate.api.triton import protocol
+from foveate.errors import MalformedBody
+from foveate.serving.admission import Call
+from foveate.serving.request_log import RequestRecord
+from foveate.serving.service import Service
+
+NAME = "inference.GRPCInferenceService"
+
+
+async def _infer(service: Service, record: RequestRecord, context: Any) -> Any:
+    with Call(service.admission) as call:
+        request = await calls.read(service, call, context, triton.ModelInferRequest)
+        model = protocol.pick(service, record, request.model_name, request.model_version)
+        pictures = _pictures(request, service.settings.max_files)
+        output = await protocol.infer(service, call, model, pictures, _asked(request.outputs))
+    reply = triton.ModelInferResponse(
+        model_name=model.name,
+        model_version=model.version,
+        id=request.id,
+        raw_output_contents=[b"".join(output.rows)],
+    )
+    reply.outputs.add(name=output.name, datatype=output.datatype, shape=output.shape)
+    return reply
+
+
+def _pictures(request: Any, max_files: int) -> list[bytes]:
+    inputs, raw = request.inputs, request.raw_input_contents
+    count = protocol.count_pictures(inputs, max_files)
+    listed = inputs[0].contents.bytes_contents
+    if len(raw) + bool(listed) > 1:
+        raise MalformedBody("Send the pictures once: in raw_input_contents or in bytes_contents.")
+    return protocol.exactly(count, protocol.split(raw[0]) if raw else listed)
+
+
+def _asked(outputs: Any) -> tuple[str, int] | None:
+    if not outputs:
+        return None
+    if len(outputs) > 1:
+        raise MalformedBody(f"The request asks for {len(outputs)} outputs, and there is one.")
+    output = outputs[0]
+    if (classes := output.parameters.get("classification")) is None:
+        return output.name, 0
+    if not classes.HasField("int64_param") or classes.int64_param < 0:
+        raise MalformedBody("classification must be an int64_param of 0 or more.")
+    return output.name, classes.int64_param
+
+
+async def _server_metadata(*_: object) -> Any:
+    return triton.ServerMetadataResponse(**protocol.SERVER_METADATA)
+
+
+async def _model_ready(service: Service, request: Any) -> Any:
+    return triton.ModelReadyResponse(ready=health.is_ready(service, request.name, request.version))
+
+
+async def _model_metadata(service: Service, request: Any) -> Any:
+    metadata = protocol.model_metadata(service, request.name, request.version)
+    return triton.ModelMetadataResponse(**metadata)
+
+
+async def _model_config(service: Service, request: Any) -> Any:
+    config = protocol.model_config(service, request.name, request.version)
+    return triton.ModelConfigResponse(config=config)
+
+
+async def _index(service: Service, request: Any) -> Any:
+    return triton.RepositoryIndexResponse(models=service.control.index(request.ready))
+
+
+async def _load(service: Service, request: Any) -> Any:
+    await protocol.load(service, request.model_name, bool(request.parameters))
+    return triton.RepositoryModelLoadResponse()
+
+
+async def _unload(service: Service, request: Any) -> Any:
+    await service.control.unload(request.model_name)
+    return triton.RepositoryModelUnloadResponse()
+
+
+def _small(name: str, answer: Callable[[Service, Any], Awaitable[Any]]) -> calls.Method:
+    """A method with no pictures. As over HTTP, a load keeps its own time."""
+    kind = getattr(triton, f"{name}Request")
+
+    async def method(service: Service, record: RequestRecord, context: Any) -> Any:
+        with Call(service.admission) as call:
+            request = await calls.read(service, call, context, kind)
+        return await answer(service, request)
+
+    return method
+
+
+_SMALL: dict[str, Callable[[Service, Any], Awaitable[Any]]] = {
+    "ServerMetadata": _server_metadata,
+    "ModelReady": _model_ready,
+    "ModelMetadata": _model_metadata,
+    "ModelConfig": _model_config,
+    "RepositoryIndex": _index,
+    "RepositoryModelLoad": _load,
+    "RepositoryModelUnload": _unload,
+}
+
+
+def handlers(service: Service) -> dict[str, Any]:
+    async def live(*_: object) -> Any:
+        return triton.ServerLiveResponse(live=True).SerializeToString()
+
+    async def ready(*_: object) -> Any:
+        return triton.ServerReadyResponse(ready=health.is_ready(service)).SerializeToString()
+
+    methods = {"ModelInfer": _infer} | {name: _small(name, each) for name, each in _SMALL.items()}
+    return {
+        # The two probes need no key and no room in a queue.
+        "ServerLive": grpc.unary_unary_rpc_method_handler(live),
+        "ServerReady": grpc.unary_unary_rpc_method_handler(ready),
+        **{name: calls.handler(service, f"/{NAME}/{name}", each) for name, each in methods.items()},
+    }

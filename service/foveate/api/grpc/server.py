@@ -1,0 +1,42 @@
+"""One front end's gRPC server."""
+
+import grpc
+from grpc_reflection.v1alpha import reflection
+
+from foveate.api.grpc import health, inference, port
+from foveate.serving.service import Service
+
+_MAX_METADATA_BYTES = 64 * 1024
+
+
+class GrpcServer:
+    """Shares its port with the other front ends, and the kernel spreads connections over them."""
+
+    def __init__(self, service: Service) -> None:
+        self._settings = settings = service.settings
+        self._health = health.Health(service, inference.NAME)
+        options = {
+            "grpc.so_reuseport": 1,
+            "grpc.max_receive_message_length": min(settings.max_body_bytes, 2**31 - 1),
+            "grpc.max_metadata_size": _MAX_METADATA_BYTES,
+            "grpc.absolute_max_metadata_size": _MAX_METADATA_BYTES,
+        }
+        services = {
+            inference.NAME: inference.handlers(service),
+            health.NAME: self._health.handlers(),
+        }
+        self._server = grpc.aio.server(
+            handlers=[grpc.method_handlers_generic_handler(*each) for each in services.items()],
+            options=list(options.items()),
+        )
+        reflection.enable_server_reflection([*services, reflection.SERVICE_NAME], self._server)
+
+    async def start(self) -> None:
+        assert self._settings.grpc_port is not None
+        self._server.add_insecure_port(port.address(self._settings.host, self._settings.grpc_port))
+        await self._server.start()
+
+    async def drain(self) -> None:
+        """Takes no more calls, and finishes those that it has."""
+        self._health.draining = True
+        await self._server.stop(self._settings.request_timeout)
