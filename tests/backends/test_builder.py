@@ -1,35 +1,85 @@
 """The cache remembers a model's faults, and never the host's."""
 
+import threading
+
 import pytest
 
 from foveate.backends.cuda.engines.cache import TransientBuildError
 from foveate.errors import ModelError
 from foveate.repository.store import Store
 from tests.support.recipes import recipe_for
+from tests.support.server import with_module
 
 builder = pytest.importorskip("foveate.backends.cuda.builder", exc_type=ImportError)
 
 # As TensorRT-RTX 1.4 reported it on a crowded H100.
 NO_STREAM = "IBuilder::buildSerializedNetwork: Error Code 1: Cuda Runtime (In ScopedCudaStream)"
 
+# The builder does this in place of starting CUDA.
+INSTEAD = """
+import os, resource, time
+from foveate.backends.cuda import probes
 
-def test_a_builder_that_gets_no_gpu_fails_in_passing(classifier_folder, tmp_path, monkeypatch):
-    stored = Store(classifier_folder).open("quadrants")
+def instead():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    {}
+
+probes.start_cuda = instead
+"""
+
+
+@pytest.fixture
+def build(classifier_folder, tmp_path, monkeypatch):
+    def build(instead=None, cancel=None):
+        if instead:
+            env = with_module(tmp_path, "sitecustomize", INSTEAD.format(instead))
+            monkeypatch.setenv("PYTHONPATH", env["PYTHONPATH"])
+        stored = Store(classifier_folder).open("quadrants")
+        assert stored.digest and stored.task  # as the worker has them by then
+        builder.build(stored, recipe_for(stored.manifest, "fp16"), tmp_path, print, cancel)
+
+    return build
+
+
+def test_a_builder_that_gets_no_gpu_fails_in_passing(build, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     with pytest.raises(TransientBuildError, match="CUDA does not start"):
-        builder.build(stored, recipe_for(stored.manifest, "fp16"), tmp_path, print, "plain")
+        build()
 
 
 @pytest.mark.parametrize(
-    ("error", "lasts"),
+    ("last_words", "kind"),
     [
-        (ModelError("The model's output is not finite"), True),
-        (ModelError("TensorRT refuses the graph: Plugin not found"), True),
-        (ModelError(f"TensorRT can't build the engine: {NO_STREAM}"), False),
-        (ModelError("TensorRT can't start the engine: Error Code 2: OutOfMemory"), False),
-        (OSError("No space left on device"), False),
-        (RuntimeError("Anything unforeseen"), False),
+        ("what():  std::bad_alloc", TransientBuildError),
+        ("Assertion `dims > 0' failed", ModelError),
     ],
 )
-def test_only_a_verdict_on_the_model_lasts(error, lasts):
-    assert builder.is_models_fault(error) == lasts
+def test_an_abort_lasts_unless_it_was_for_lack_of_memory(build, caplog, last_words, kind):
+    with pytest.raises(ModelError, match="SIGABRT") as failure:
+        build(f"os.write(2, {last_words.encode()}); os.abort()")
+    assert failure.type is kind
+    assert last_words in caplog.text
+
+
+def test_a_cancelled_build_ends_and_is_not_remembered(build):
+    cancel = threading.Event()
+    cancel.set()
+    with pytest.raises(TransientBuildError, match="SIGKILL"):
+        build("time.sleep(600)", cancel)
+
+
+@pytest.mark.parametrize(
+    ("cause", "lasts"),
+    [
+        ("The model's output is not finite", True),
+        ("TensorRT refuses the graph: Plugin not found", True),
+        (f"TensorRT can't build the engine: {NO_STREAM}", False),
+        ("TensorRT can't start the engine: Error Code 2: OutOfMemory", False),
+        ("Error Code 10: Could not find any implementation for node {ForeignNode[a...b]}", False),
+        ("Error Code 4: Internal Error (insufficient workspace)", False),
+        ("ONNX Runtime failed: Failed to allocate a buffer", False),
+    ],
+)
+def test_only_a_verdict_on_the_model_lasts(cause, lasts):
+    assert builder.is_models_fault(builder._FAILED, cause) == lasts
+    assert not builder.is_models_fault(builder._TRANSIENT, cause)

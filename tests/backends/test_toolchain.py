@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx
 import pytest
 
+from foveate.errors import ModelError
 from foveate.repository.graph.normalize import normalize
 from foveate.repository.store import Store
 from tests.support import models
@@ -67,20 +68,32 @@ def test_kernels_compile_from_the_wheels_headers_alone(from_wheels, file, archit
     assert all(nvrtc.getLoweredName(program, name).encode() in cubin for name in KERNELS[file])
 
 
-def build(graph, manifest, precision, timings):
+def build(graph, manifest, precision, compute_capability=89, workspace=8 << 30):
     recipe = recipe_for(manifest, precision)
-    from foveate.backends.cuda.engines.plans import build_plan
+    from foveate.backends.cuda.engines.plans import Target, build_plan
 
-    (profile,) = recipe.profiles.values()
-    return build_plan(rtx(), recipe.prepare(normalize(graph, manifest)), profile, timings, print)
+    graph = recipe.prepare(normalize(graph, manifest))
+    return build_plan(rtx(), graph, recipe.profile, Target(compute_capability, workspace), print)
 
 
-def test_the_resnet_engine_builds_with_fp16_weights(resnet_folder, tmp_path):
+def test_the_resnet_engine_builds_with_fp16_weights(resnet_folder):
     stored = Store(resnet_folder).open("resnet50")
-    plan = build(onnx.load(stored.graph), stored.manifest, "fp16", tmp_path / "timings")
+    plan = build(onnx.load(stored.graph), stored.manifest, "fp16")
     assert len(plan) == pytest.approx(Path(stored.graph).stat().st_size / 2, rel=0.1)
 
 
 @pytest.mark.parametrize("precision", ["fp16", "fp32"])
-def test_a_style_engine_builds_for_every_size(tmp_path, precision):
-    assert build(models.style_net(), models.style_manifest(), precision, tmp_path / "timings")
+def test_a_style_engine_builds_for_every_size(precision):
+    assert build(models.style_net(), models.style_manifest(), precision)
+
+
+def test_an_engine_builds_for_turing():
+    assert build(models.quadrants(), models.classifier_manifest(), "fp16", compute_capability=75)
+
+
+def test_too_little_workspace_is_not_the_models_fault():
+    from foveate.backends.cuda import builder
+
+    with pytest.raises(ModelError) as failure:
+        build(models.style_net(), models.style_manifest(), "fp16", workspace=1 << 10)
+    assert not builder.is_models_fault(builder._FAILED, str(failure.value))

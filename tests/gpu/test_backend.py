@@ -4,9 +4,9 @@ import httpx
 import numpy as np
 import pytest
 
-from foveate.backends.cuda.engines.runtime import choose_runtime
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close
+from tests.support.recipes import usual_library
 from tests.support.server import foveate, problem, wait_for, with_module
 
 # Loaded into the worker, to give it a real fault on request.
@@ -24,9 +24,9 @@ if "foveate.worker" in sys.orig_argv:
 
 # Offers the plugin to any runtime.
 OFFER = """
-from foveate.backends.cuda.engines import runtime
+from foveate.backends.cuda.engines import libraries
 
-runtime.choose_runtime().no_plugins = None
+libraries.Library.no_plugins = None
 """
 
 # Kills the builder that takes the offer up.
@@ -116,14 +116,15 @@ def test_a_model_that_overflows_fp16_is_served_in_fp32(start, tmp_path):
 
 def test_models_says_which_instance_norm_runs_and_why(server):
     style = server.models()["tint"]
-    assert style["instance_norm"] == ("native" if choose_runtime().no_plugins else "plugin")
-    assert ("instance_norm" in style["fallbacks"]) == bool(choose_runtime().no_plugins)
+    assert style["instance_norm"] == ("native" if usual_library().no_plugins else "plugin")
+    assert ("instance_norm" in style["fallbacks"]) == bool(usual_library().no_plugins)
 
 
 def test_a_plugin_build_that_fails_yields_to_the_native_layer(start, models_folder, tmp_path):
     """TensorRT-RTX is offered the plugin here, and really does refuse it."""
     pytest.importorskip("tensorrt_rtx")
-    server = start(models=models_folder, env=with_module(tmp_path, "sitecustomize", OFFER))
+    env = with_module(tmp_path, "sitecustomize", OFFER)
+    server = start(models=models_folder, runtime="tensorrt-rtx", env=env)
     style = server.models()["tint"]
     assert (style["state"], style["instance_norm"], style["precision"]) == (
         "ready",
@@ -150,17 +151,19 @@ def test_the_manifest_forces_either_instance_norm(start, tmp_path):
     native, plugin = served["native"], served["plugin"]
     assert (native["state"], native["instance_norm"]) == ("ready", "native")
     assert "instance_norm" not in native["fallbacks"]
-    if choose_runtime().no_plugins:
+    if usual_library().no_plugins:
         assert plugin["state"] == "failed"
-        assert choose_runtime().no_plugins in plugin["detail"]
+        assert usual_library().no_plugins in plugin["detail"]
     else:
         assert (plugin["state"], plugin["instance_norm"]) == ("ready", "plugin")
 
 
-@pytest.mark.parametrize("module", ["cupy", "tensorrt_rtx"])
-def test_the_doctor_names_the_cure_for_a_missing_library(tmp_path, module):
-    hide = f"import sys; sys.modules['{module}'] = None"
+@pytest.mark.parametrize(
+    ("stage", "modules"), [("CuPy", ["cupy"]), ("TensorRT", ["tensorrt", "tensorrt_rtx"])]
+)
+def test_the_doctor_names_the_cure_for_a_missing_library(tmp_path, stage, modules):
+    hide = f"import sys; sys.modules.update(dict.fromkeys({modules}))"
     result = foveate("doctor", env=with_module(tmp_path, "sitecustomize", hide))
-    *_, failure, cure = result.stdout.splitlines()
-    assert failure.split()[:2] == ["FAIL", "CuPy" if module == "cupy" else "TensorRT"]
-    assert "[gpu]" in cure
+    failure = result.stdout.partition("FAIL")[2]
+    assert failure.split()[0] == stage
+    assert "[gpu]" in failure

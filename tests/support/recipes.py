@@ -8,6 +8,13 @@ def rtx():
     return open_runtime("tensorrt-rtx")
 
 
+def usual_library():
+    """The one that `--runtime auto` tries first."""
+    from foveate.backends.cuda.engines import libraries
+
+    return libraries.choose("auto").libraries[0]
+
+
 def new_plugin(runtime, **values):
     """An InstanceNorm plugin, made as TensorRT makes one."""
     from foveate.backends.cuda.engines import plugin
@@ -29,6 +36,6 @@ def recipe_for(manifest, precision):
         precision=precision,
         plugin=False,
         folded_stem=True,
-        batch_sizes=[16],
+        batch=16,
         max_side=2048,
     )

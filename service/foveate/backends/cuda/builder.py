@@ -1,27 +1,30 @@
-"""Builds and checks engines in a child process, where a crash in TensorRT harms no request."""
+"""Builds and checks an engine in a child process, where a crash in TensorRT harms no request."""
 
+import logging
 import os
 import re
 import signal
+import subprocess
 import sys
+import threading
 from pathlib import Path
 
+import cupy
 import numpy as np
 from pydantic import BaseModel
 
-from foveate import logs, processes
+from foveate import processes
 from foveate.backends import selfcheck
 from foveate.backends.base import Progress
 from foveate.backends.cuda import probes
 from foveate.backends.cuda.engines import plugin
 from foveate.backends.cuda.engines.cache import REFERENCE, TransientBuildError
-from foveate.backends.cuda.engines.plans import build_plan
-from foveate.backends.cuda.engines.recipe import Recipe, plan_path
-from foveate.backends.cuda.engines.runtime import open_runtime
+from foveate.backends.cuda.engines.plans import Target, build_plan
+from foveate.backends.cuda.engines.recipe import Recipe
+from foveate.backends.cuda.engines.runtime import SCARCITY, open_runtime
 from foveate.backends.cuda.models import open_model
 from foveate.backends.cuda.staging import StagingPool
 from foveate.errors import ModelError, one_line
-from foveate.images.records import MAX_PIXELS
 from foveate.repository.graph import files
 from foveate.repository.graph.normalize import normalize
 from foveate.repository.reference import Reference
@@ -29,86 +32,121 @@ from foveate.repository.store import StoredModel
 
 _CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL)
 _FAILED, _TRANSIENT = 3, 4
-_BLAMES_THE_HOST = re.compile("cuda|memory", re.IGNORECASE)
+_STEP = "foveate step: "  # any other line is a library's complaint
+# With too little workspace, TensorRT may say no more than that it found no implementation.
+_BLAMES_THE_HOST = re.compile("cuda|could not find any implementation", re.IGNORECASE)
+_BEHIND_THE_REQUESTS = 10  # as for `nice`
+_POLL_SECONDS = 0.1
+
+log = logging.getLogger(__name__)
 
 
 class _BuildConfig(BaseModel):
-    model: Path
+    model: StoredModel
     recipe: Recipe
     into: Path
     reports: int
-    log_format: str
+    in_background: bool
 
 
 def build(
-    stored: StoredModel, recipe: Recipe, into: Path, progress: Progress, log_format: str
+    stored: StoredModel,
+    recipe: Recipe,
+    into: Path,
+    progress: Progress,
+    cancel: threading.Event | None = None,
 ) -> None:
+    """A build that can be cancelled runs in the background, at a lower priority.
+
+    If `into` holds reference answers, they are not computed again.
+    """
     reading, writing = os.pipe()
     config = _BuildConfig(
-        model=stored.folder, recipe=recipe, into=into, reports=writing, log_format=log_format
+        model=stored, recipe=recipe, into=into, reports=writing, in_background=bool(cancel)
     )
-    child = processes.spawn(__name__, config, [writing])
-    os.close(writing)
-    last = "starting"
-    with os.fdopen(reading) as reports:
+    last, scarcity = "starting", ""
+    with os.fdopen(reading, errors="replace") as reports:
+        try:
+            child = processes.spawn(__name__, config, [writing, *stored.fds])
+        finally:
+            os.close(writing)
+        if cancel:
+            threading.Thread(target=_kill_on, args=[cancel, child], daemon=True).start()
         for line in reports:
-            progress(last := line.strip())
+            complaint, _, step = line.strip().partition(_STEP)
+            if complaint:
+                log.warning("%s: %s", stored.name, complaint)
+                scarcity = complaint if SCARCITY.search(complaint) else scarcity
+            if step:
+                progress(last := step)
     if (code := child.wait()) == 0:
         return
     if code not in (_FAILED, _TRANSIENT):
         last = f"The engine builder {processes.describe_exit(code)} while {last}"
-    raise ModelError(last) if code in (_FAILED, *_CRASHES) else TransientBuildError(last)
+    if scarcity and not SCARCITY.search(last):
+        last = f"{last}, after: {scarcity}"
+    raise ModelError(last) if is_models_fault(code, last) else TransientBuildError(last)
 
 
-def is_models_fault(error: Exception) -> bool:
+def is_models_fault(exit_code: int, cause: str) -> bool:
     """Only then may the cache remember it: a crowded GPU can have room at the next start."""
-    return isinstance(error, ModelError) and not _BLAMES_THE_HOST.search(str(error))
+    blames_the_host = _BLAMES_THE_HOST.search(cause) or SCARCITY.search(cause)
+    return exit_code in (_FAILED, *_CRASHES) and not blames_the_host
+
+
+def _kill_on(cancel: threading.Event, child: subprocess.Popen[bytes]) -> None:
+    while child.returncode is None:
+        if cancel.wait(_POLL_SECONDS):
+            return child.kill()
+    return None
 
 
 def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) -> None:
     probes.start_cuda()  # TensorRT would meet a lack of room later, and not name it
-    progress("computing the reference answers")
-    reference = Reference(stored).check()
-    np.savez(into / REFERENCE, *reference)
-
     runtime = open_runtime(recipe.runtime)
+    if not (into / REFERENCE).exists():
+        progress("computing the reference answers")
+        np.savez(into / REFERENCE, *Reference(stored).check())
+
+    progress(title := f"building {recipe.title}")
     if recipe.plugin:
         plugin.register(runtime)
     graph = recipe.prepare(normalize(files.read(stored.graph), stored.manifest))
-    for number, (batch, profile) in enumerate(recipe.profiles.items(), 1):
-        title = f"building {recipe.precision} engine {number} of {len(recipe.profiles)}"
-        progress(title)
+    free, _ = cupy.cuda.runtime.memGetInfo()
+    # The other half is left to the models that are being served.
+    target = Target(int(cupy.cuda.Device().compute_capability), workspace=free // 2)
+    plan = build_plan(runtime, graph, recipe.profile, target, lambda s: progress(f"{title}: {s}"))
+    recipe.plan_in(into).write_bytes(plan)
+    del graph, plan
 
-        def report(step: str, title: str = title) -> None:
-            progress(f"{title}: {step}")
+    progress(f"checking {recipe.title}")
+    model = open_model(recipe, into, StagingPool(1, 0), recipe.batch)
+    stored.task.compare(selfcheck.answers(model, stored.task, recipe.batch), read_reference(into))
+    model.engine.save_kernels()
 
-        plan = build_plan(runtime, graph, profile, into / "timings", report)
-        plan_path(into, batch).write_bytes(plan)
-    (into / "timings").unlink(missing_ok=True)
 
-    progress("checking the engines")
-    model = open_model(recipe, into, StagingPool(1, MAX_PIXELS))
-    for batch in model.batch_sizes:
-        stored.task.compare(selfcheck.answers(model, stored.task, batch), reference)
-    for engine in model.engines.values():
-        engine.save_kernels()
+def read_reference(folder: Path) -> list[np.ndarray]:
+    with np.load(folder / REFERENCE) as reference:
+        return list(reference.values())
 
 
 def _main() -> int:
     config = processes.read_config(_BuildConfig)
-    logs.configure(config.log_format)
+    os.dup2(config.reports, sys.stderr.fileno())  # a library that aborts gives its reason there
     os.environ.pop("CUDA_DEVICE_MAX_CONNECTIONS", None)  # the worker's many take room on the GPU
+    if config.in_background:
+        os.nice(_BEHIND_THE_REQUESTS)
 
     def progress(line: str) -> None:
-        os.write(config.reports, f"{line}\n".encode())
+        os.write(config.reports, f"{_STEP}{line}\n".encode())
 
     try:
-        _build(StoredModel.open(config.model), config.recipe, config.into, progress)
+        _build(config.model, config.recipe, config.into, progress)
     except Exception as error:
         progress(one_line(error))
-        return _FAILED if is_models_fault(error) else _TRANSIENT
+        return _FAILED if isinstance(error, ModelError) else _TRANSIENT
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(_main())
+    os._exit(_main())  # a crash in the libraries' teardown must not undo a good build

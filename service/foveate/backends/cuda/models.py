@@ -1,12 +1,14 @@
 """Models on the GPU: decode, preprocess, engine."""
 
 import bisect
+import copy
 import functools
 import math
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cupy
 import cupyx
@@ -15,8 +17,8 @@ import numpy as np
 from foveate.backends.base import Outcome, Work
 from foveate.backends.cuda.engines import plugin
 from foveate.backends.cuda.engines.engine import Engine
-from foveate.backends.cuda.engines.recipe import Recipe, plan_path
-from foveate.backends.cuda.engines.replay import Replay
+from foveate.backends.cuda.engines.recipe import Recipe
+from foveate.backends.cuda.engines.replay import Replay, starts_early
 from foveate.backends.cuda.engines.runtime import open_runtime
 from foveate.backends.cuda.kernels import Packer, Preprocessor
 from foveate.backends.cuda.memory import Buffer
@@ -43,8 +45,10 @@ class CudaModel:
         runtime = open_runtime(recipe.runtime)
         if recipe.plugin:
             plugin.register(runtime)
-        self.engines = {size: Engine(runtime, plan_path(folder, size)) for size in recipe.profiles}
-        self.batch_sizes = sorted(self.engines)
+        self.engine = Engine(runtime, recipe.plan_in(folder))
+        self.batch_sizes = [recipe.batch]
+        self.runtime = runtime.title
+        self.closed = threading.Event()
         self.precision: str = recipe.precision
         self.fallbacks: dict[str, str] = {}
         self._pool = pool
@@ -66,6 +70,10 @@ class CudaModel:
             infer_ns = _ns_between(area.prepared, finished)
         return Outcome(outputs, undecodable, decode_ns, preprocess_ns, infer_ns, is_jpeg)
 
+    def close(self) -> None:
+        """Stops its builds. Its GPU memory is freed once the last batch has let go of it."""
+        self.closed.set()
+
     def _enqueue(self, work: Work, area: StagingArea) -> tuple[np.ndarray, bool]:
         """Queues all that follows decoding, and returns its array and whether that is a JPEG."""
         raise NotImplementedError
@@ -78,32 +86,61 @@ class CudaModel:
 
 
 class BatchModel(CudaModel):
-    """An engine for each batch size, replayed as a CUDA graph."""
+    """An engine for each batch size, replayed as a CUDA graph. Sizes can join while it serves."""
 
-    def __init__(self, recipe: Recipe, folder: Path, pool: StagingPool) -> None:
+    def __init__(self, recipe: Recipe, folder: Path, pool: StagingPool, max_batch: int) -> None:
         super().__init__(recipe, folder, pool)
         self._space = space = _Workspace(priority=-1)
-        for batch, profile in recipe.profiles.items():
-            space.scratch.grow(self.engines[batch].reshape(profile.largest))
-            space.input.grow(math.prod(profile.largest) * self._value_bytes)
-            space.output.grow(math.prod(self.engines[batch].output_shape) * 4)
-        self._picture_shape = profile.largest[1:]
-        self._width = self.engines[batch].output_shape[1]
-        self._graphs = {batch: self._capture(engine) for batch, engine in self.engines.items()}
+        self._picture_shape = recipe.profile.largest[1:]
+        self.engine.reshape(recipe.profile.largest)
+        self._width = math.prod(self.engine.output_shape[1:])
+        # Graphs point into these, so they have room for every size from the start.
+        space.input.grow(max_batch * math.prod(self._picture_shape) * self._value_bytes)
+        space.output.grow(max_batch * self._width * 4)
+        self._launches = {recipe.batch: self._capture(recipe)}
 
-    def _capture(self, engine: Engine) -> Replay:
-        space = self._space
-        buffers = (space.input.address, space.output.address, space.scratch, space.stream)
-        engine.enqueue(*buffers)  # a first run does set-up that can't be captured
+    def trial_of(self, recipe: Recipe, folder: Path) -> Self:
+        """A twin that runs only this further engine, so that it is checked before it serves."""
+        trial = copy.copy(self)
+        trial.engine = Engine(open_runtime(recipe.runtime), recipe.plan_in(folder))
+        trial.batch_sizes, trial.fallbacks = [recipe.batch], {}
+        trial._launches = {recipe.batch: trial._capture(recipe)}
+        return trial
+
+    def adopt(self, trial: Self) -> None:
+        # Each is replaced, never changed, and a size is offered last: other threads read them.
+        self.fallbacks = self.fallbacks | trial.fallbacks
+        self._launches = self._launches | trial._launches
+        self.batch_sizes = sorted(self._launches)
+
+    def _capture(self, recipe: Recipe) -> Callable[[], None]:
+        """What queues a run of `engine`."""
+        space, engine = self._space, self.engine
+        if (needed := engine.reshape(recipe.profile.largest)) > space.scratch.size:
+            space.scratch = Buffer(needed)  # earlier graphs keep the one that they point into
+        if engine.output_shape != (recipe.batch, self._width):
+            raise ModelError(f"A batch of {recipe.batch} gives a tensor of {engine.output_shape}")
+        enqueue = functools.partial(
+            engine.enqueue, space.input.address, space.output.address, space.scratch, space.stream
+        )
+        with space.lock:
+            enqueue()  # a first run does set-up that can't be captured
         space.stream.synchronize()
-        with self._pool.paused():
-            return Replay(lambda: engine.enqueue(*buffers), space.stream)
+        try:
+            with self._pool.paused():
+                return functools.partial(Replay(enqueue, space.stream).launch, space.stream)
+        except Unavailable as error:
+            if starts_early():
+                raise ModelError(
+                    f"{error}, and without one this GPU can give wrong answers. Use --device cpu"
+                ) from None
+            self.fallbacks["cuda_graph"] = f"{error}: launching its kernels one by one"
+            return enqueue
 
     def _enqueue(self, work: Work, area: StagingArea) -> tuple[np.ndarray, bool]:
-        count = len(work.pictures)
+        count, sizes = len(work.pictures), self.batch_sizes
         self._preprocess(area, (count, *self._picture_shape))
-        batch = self.batch_sizes[bisect.bisect_left(self.batch_sizes, count)]
-        self._graphs[batch].launch(self._space.stream)
+        self._launches[sizes[bisect.bisect_left(sizes, count)]]()
         rows: np.ndarray = cupyx.empty_pinned((count, self._width), np.float32)
         self._space.output.download(rows, self._space.stream)
         return rows, False
@@ -125,7 +162,7 @@ class PictureModel(CudaModel):
         self.fallbacks = self.fallbacks | {"encoder": f"{error}: encoding on the CPU"}
 
     def _enqueue(self, work: Work, area: StagingArea) -> tuple[np.ndarray, bool]:
-        space, engine, window = self._space, self.engines[1], window_of(work.pictures[0])
+        space, engine, window = self._space, self.engine, window_of(work.pictures[0])
         shape = (1, 3, window.height, window.width)
         space.stream.synchronize()  # the last picture must be done with memory that may move
         space.scratch.grow(engine.reshape(shape))
@@ -151,9 +188,10 @@ class PictureModel(CudaModel):
         return bgr, False
 
 
-def open_model(recipe: Recipe, folder: Path, pool: StagingPool) -> CudaModel:
-    kind = PictureModel if recipe.gives_picture else BatchModel
-    return kind(recipe, folder, pool)
+def open_model(recipe: Recipe, folder: Path, pool: StagingPool, max_batch: int) -> CudaModel:
+    if recipe.gives_picture:
+        return PictureModel(recipe, folder, pool)
+    return BatchModel(recipe, folder, pool, max_batch)
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """From an ONNX graph to a serialized TensorRT engine."""
 
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 import onnx
@@ -19,6 +18,14 @@ class Profile(NamedTuple):
     smallest: Shape
     usual: Shape
     largest: Shape
+
+
+class Target(NamedTuple):
+    """The GPU that an engine is built for."""
+
+    compute_capability: int
+    workspace: int
+    """The most bytes that one layer may use, in the build and afterwards."""
 
 
 class _Monitor:
@@ -41,7 +48,7 @@ class _Monitor:
 
 
 def build_plan(
-    runtime: Runtime, model: onnx.ModelProto, profile: Profile, timings: Path, progress: Progress
+    runtime: Runtime, model: onnx.ModelProto, profile: Profile, target: Target, progress: Progress
 ) -> bytes:
     """Sets `model`'s input shape: a side that is static builds to faster kernels."""
     sides = zip(profile.smallest, profile.largest, "NCHW", strict=True)
@@ -58,6 +65,8 @@ def build_plan(
         raise ModelError(f"TensorRT refuses the graph: {'; '.join(causes)}")
 
     config = builder.create_builder_config()
+    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, target.workspace)
+    runtime.aim(config, target.compute_capability)
     config.progress_monitor = runtime.implement(
         "IProgressMonitor",
         phase_start=monitor.phase_start,
@@ -68,8 +77,7 @@ def build_plan(
         shapes = builder.create_optimization_profile()
         shapes.set_shape(network.get_input(0).name, *profile)
         config.add_optimization_profile(shapes)
-    with runtime.timing_cache(config, timings):
-        plan = builder.build_serialized_network(network, config)
+    plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise ModelError(f"TensorRT can't build the engine: {runtime.last_error}")
     return bytes(plan)

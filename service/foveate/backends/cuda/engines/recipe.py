@@ -1,4 +1,4 @@
-"""One way of building a model's engines."""
+"""One way of building one of a model's engines."""
 
 import hashlib
 from pathlib import Path
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from foveate.backends.cuda.engines.plans import Profile
 from foveate.images.geometry import STYLE_MIN_SIDE, fit_and_pad
-from foveate.repository.graph import instance_norm, stem
+from foveate.repository.graph import instance_norm, quantized, stem
 from foveate.repository.graph.half import to_half
 from foveate.repository.manifest import Manifest, Precision
 from foveate.tasks import TASKS
@@ -25,7 +25,7 @@ class Recipe(BaseModel):
     precision: Precision
     plugin: bool
     folded_stem: bool
-    batch_sizes: list[int]
+    batch: int
     max_side: int
 
     @property
@@ -37,17 +37,25 @@ class Recipe(BaseModel):
         return TASKS[self.manifest.task].gives_picture
 
     @property
-    def profiles(self) -> dict[int, Profile]:
-        """One engine for each batch size."""
+    def title(self) -> str:
+        batches = "" if self.gives_picture else f" for batches of {self.batch}"
+        return f"{self.precision} engine{batches} with {self.runtime}"
+
+    @property
+    def profile(self) -> Profile:
         if size := self.manifest.input.size:
-            shapes = [(batch, 3, size[1], size[0]) for batch in self.batch_sizes]
-            return {shape[0]: Profile(shape, shape, shape) for shape in shapes}
+            shape = (self.batch, 3, size[1], size[0])
+            return Profile(shape, shape, shape)
         side = fit_and_pad((self.max_side, self.max_side), self.max_side).width
         usual = (1, 3, min(side, 1080), min(side, 1920))
-        return {1: Profile((1, 3, STYLE_MIN_SIDE, STYLE_MIN_SIDE), usual, (1, 3, side, side))}
+        return Profile((1, 3, STYLE_MIN_SIDE, STYLE_MIN_SIDE), usual, (1, 3, side, side))
+
+    def plan_in(self, folder: Path) -> Path:
+        return folder / f"batch-{self.batch}.plan"
 
     def prepare(self, normalized: onnx.ModelProto) -> onnx.ModelProto:
         graph = normalized
+        quantized.to_float(graph)
         if self.folded_stem and (size := self.manifest.input.size):
             stem.fold_stride(graph, size)
         if self.precision == "fp16":
@@ -59,7 +67,3 @@ class Recipe(BaseModel):
         if self.plugin:
             instance_norm.use_plugin(graph)
         return graph
-
-
-def plan_path(folder: Path, batch: int) -> Path:
-    return folder / f"batch-{batch}.plan"

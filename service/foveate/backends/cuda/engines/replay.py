@@ -10,11 +10,30 @@ from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from typing import Any
 
-from cupy.cuda import driver, runtime
+from cupy.cuda import Device, driver, runtime
+
+from foveate.errors import ModelError, Unavailable, one_line
+
+_HOPPER = 90
+
+
+def starts_early() -> bool:
+    return int(Device().compute_capability) >= _HOPPER
 
 
 class Replay:
+    """Keeps `enqueue` alive, and so whatever the graph points into."""
+
     def __init__(self, enqueue: Callable[[], None], stream: Any) -> None:
+        """Raises Unavailable if the work can't be captured, as when it waits for the GPU."""
+        self._enqueue = enqueue
+        try:
+            self._capture(enqueue, stream)
+        except (ModelError, runtime.CUDARuntimeError, driver.CUDADriverError) as error:
+            cause = one_line(error.__context__ or error)
+            raise Unavailable(f"An engine can't be captured in a CUDA graph ({cause})") from None
+
+    def _capture(self, enqueue: Callable[[], None], stream: Any) -> None:
         runtime.streamBeginCapture(stream.ptr)
         try:
             enqueue()

@@ -2,26 +2,32 @@
 
 import functools
 import importlib
-import importlib.util
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+import sys
 from pathlib import Path
 from typing import Any
 
+STANDARD, RTX = "tensorrt", "tensorrt-rtx"
+SCARCITY = re.compile("memory|workspace|alloc|resource temporarily|no space", re.IGNORECASE)
+"""Finds the words in which a library complains of too little room."""
+_TURING = 75
+
 log = logging.getLogger(__name__)
+
+
+def module_of(name: str) -> str:
+    return name.replace("-", "_")
 
 
 class Runtime:
     """One TensorRT library, imported only once it has been chosen. Raises ImportError."""
 
     def __init__(self, name: str) -> None:
-        self.trt: Any = importlib.import_module(name.replace("-", "_"))
+        self.trt: Any = importlib.import_module(module_of(name))
         self.name = name
         self.title = f"{name} {self.trt.__version__}"
-        self.is_rtx = name == "tensorrt-rtx"
-        self.no_plugins = "TensorRT-RTX takes no plugins" if self.is_rtx else None
-        self.slow_on_three_channels = self.is_rtx
+        self.is_rtx = name == RTX
         # 10 needs the flag and 11 has moved its bit, so it is asked for by name.
         self.network_flags = 1 << int(self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
         self.last_error = "no cause given"
@@ -32,30 +38,24 @@ class Runtime:
         """An instance of one of the library's abstract classes, with these methods."""
         return type(interface, (getattr(self.trt, interface),), methods)()
 
-    @contextmanager
-    def timing_cache(self, config: Any, path: Path) -> Iterator[None]:
-        """Lets one build reuse the kernel timings of the last. TensorRT-RTX times nothing."""
-        if self.is_rtx:
-            yield
-            return
-        cache = config.create_timing_cache(path.read_bytes() if path.exists() else b"")
-        config.set_timing_cache(cache, False)
-        yield
-        path.write_bytes(config.get_timing_cache().serialize())
+    def aim(self, config: Any, compute_capability: int) -> None:
+        """TensorRT builds for the GPU that it finds, and TensorRT-RTX for all but Turing."""
+        if self.is_rtx and compute_capability == _TURING:
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(self.trt.ComputeCapability.SM75, 0)
 
     def _log(self, severity: Any, message: str) -> None:
-        if int(severity) <= int(self.trt.ILogger.ERROR):
+        level, levels = int(severity), self.trt.ILogger
+        if is_error := level <= int(levels.ERROR):
             self.last_error = message
+        # An error that follows from a lack of memory may not name it, but a warning does.
+        if is_error or (level == int(levels.WARNING) and SCARCITY.search(message)):
             log.warning("TensorRT: %s", message)
 
 
 @functools.cache  # a library keeps the first logger that it is given
 def open_runtime(name: str) -> Runtime:
     return Runtime(name)
-
-
-def choose_runtime() -> Runtime:
-    return open_runtime("tensorrt-rtx" if importlib.util.find_spec("tensorrt_rtx") else "tensorrt")
 
 
 class Compiler:
@@ -80,3 +80,7 @@ class Compiler:
     def save(self) -> None:
         if self._cache is not None:
             self._path.write_bytes(self._cache.serialize())
+
+
+if __name__ == "__main__":  # how `libraries` tries an import
+    print(*(open_runtime(name).title for name in sys.argv[1:]), sep="\n")
