@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from bench.servers import check_batch_sizes, is_building
 from foveate.backends import devices
 from foveate.backends.base import Work
 from foveate.images import decode, formats, jpeg
@@ -16,6 +17,15 @@ def open_backend():
     """As the FOVEATE_* variables ask."""
     settings = Settings()
     return devices.open_backend(devices.resolve(settings.device)[0], settings)
+
+
+def load(backend, stored):
+    """The model, once it has all its batch sizes."""
+    model = backend.load(stored, print)
+    while is_building(model.fallbacks):
+        time.sleep(0.1)
+    check_batch_sizes(model.fallbacks)
+    return model
 
 
 class Batches:

@@ -4,7 +4,7 @@ import itertools
 import statistics
 
 from bench import command, pictures
-from bench.batches import Batches, open_backend, rate
+from bench.batches import Batches, load, open_backend, rate
 from bench.servers import REFERENCE_MODEL
 from foveate.repository.store import Store
 
@@ -15,7 +15,7 @@ _LONE_BATCHES = 9
 
 def ceilings(models, seconds, rounds):
     backend, stored = open_backend(), Store(models).open(REFERENCE_MODEL)
-    model = backend.load(stored, print)
+    model = load(backend, stored)
 
     def measure(name, files, size):
         batches = Batches(files, model, stored)  # it owns the memory that each batch points into

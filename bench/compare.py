@@ -29,7 +29,6 @@ from bench.servers import REFERENCE_MODEL, Foveate
 
 _KINDS = {"foveate": Foveate, "triton": Triton}
 _DRAIN_SECONDS = 5
-_BUILD_SECONDS = 90  # engines may still be building behind a server that is ready
 _FAILURES = (OSError, RuntimeError, subprocess.SubprocessError, httpx.HTTPError, psutil.Error)
 
 
@@ -92,7 +91,6 @@ def _start(server, models, grpc):
     try:
         about |= server.start(models, grpc)
         about["start_s"] = round(time.monotonic() - begun, 1)
-        server.settle(_BUILD_SECONDS)
         if server.model == REFERENCE_MODEL:
             about["agreement"] = pictures.agreement(server)
     except Exception as error:

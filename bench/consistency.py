@@ -14,7 +14,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from bench import command, pictures
-from bench.batches import Batches, open_backend
+from bench.batches import Batches, load, open_backend
 from foveate.backends import devices, selfcheck
 from foveate.images.samples import sample
 from foveate.repository.store import Store
@@ -32,7 +32,7 @@ while True:
 class LabelTrial:
     def __init__(self, backend, stored):
         self.faults = []
-        self._model = backend.load(stored, print)
+        self._model = load(backend, stored)
         self._batches = Batches(pictures.with_slow_ones(), self._model, stored)
         self._files = self._batches.files
         # Engines of different batch sizes round differently, so each has its own reference.
@@ -69,7 +69,7 @@ class StyleTrial:
 
     def __init__(self, backend, stored):
         self.faults = []
-        self._model = backend.load(stored, print)
+        self._model = load(backend, stored)
         self._samples = [sample(seed) for seed in range(2)]
         self._batches = [selfcheck.work_for([each], None) for each in self._samples]
         self.versions = [[] for _ in self._batches]

@@ -27,6 +27,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_building(fallbacks):
+    """On a GPU, a model serves on its first engine while the other batch sizes are built."""
+    return "Still building" in fallbacks.get("batch_sizes", "")
+
+
+def check_batch_sizes(fallbacks):
+    if "batch_sizes" in fallbacks:
+        raise RuntimeError(f"An engine is missing: {fallbacks['batch_sizes']}")
+
+
 def pinned(cores, command):
     return [*(["taskset", "-c", cores] if cores else []), *map(str, command)]
 
@@ -114,7 +124,7 @@ class Server:
         return seconds
 
     def settle(self, seconds):
-        """Waits until it is idle, so that its queue or its builds slow nobody's next run."""
+        """Waits until it is idle, so that what is left in its queue slows nobody's next run."""
         deadline, spent = time.monotonic() + seconds, self.cpu_seconds().total()
         while time.monotonic() < deadline:
             time.sleep(_IDLE_WINDOW)
@@ -155,7 +165,9 @@ class Foveate(Server):
             lambda: re.search(r"Serving on (http://[\w.:]+)", self.log), "its start"
         )
         self.url = self.http.base_url = serving[1]
-        self.wait_for(lambda: all(m["state"] != "loading" for m in self.models()), "its models")
+        self.wait_for(lambda: all(map(_has_loaded, self.models())), "its models and engines")
+        for model in self.models():
+            check_batch_sizes(model["fallbacks"])
         if failed := {m["name"]: m["detail"] for m in self.models() if m["state"] == "failed"}:
             print(f"{self.name} could not load {failed}", flush=True)
         default = next(m for m in self.models() if m["default"] and m["task"] == "classify")
@@ -186,6 +198,10 @@ class Foveate(Server):
             for name, labels, value, *_ in family.samples:
                 totals[name, labels.get("stage") or labels.get("decoder")] += value
         return totals
+
+
+def _has_loaded(model):
+    return model["state"] != "loading" and not is_building(model["fallbacks"])
 
 
 def _all_but(cores):
