@@ -32,6 +32,8 @@ def spawn(module: str, config: BaseModel, fds: Sequence[int] = ()) -> subprocess
 def read_config(kind: type[Config]) -> Config:
     """The child's half of `spawn`."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # A reload is for the supervisor, but a service manager may signal every process.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if os.getppid() != int(sys.argv[1]):
         sys.exit(1)  # the parent died before prctl could notice
     return kind.model_validate_json(sys.stdin.buffer.read())

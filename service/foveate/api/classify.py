@@ -3,6 +3,7 @@
 import functools
 import json
 from typing import Annotated
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
@@ -20,6 +21,7 @@ from foveate.tasks.classify import best_classes
 
 router = APIRouter(tags=["pictures"])
 _USUAL_TOP_K = 5
+_STARTS: WeakKeyDictionary[Task, list[str]] = WeakKeyDictionary()
 
 
 @router.post("/classify", response_model=schemas.Classification, openapi_extra=schemas.ONE_PICTURE)
@@ -48,10 +50,11 @@ def _predictions(model: ServedModel, scores: np.ndarray, query: ClassifyQuery) -
     return f'"predictions":[{",".join(items)}]'
 
 
-@functools.lru_cache(maxsize=64)
 def _prediction_starts(task: Task) -> list[str]:
-    labels = enumerate(map(json.dumps, task.labels))
-    return [f'{{"index":{index},"label":{label},"score":' for index, label in labels]
+    if (starts := _STARTS.get(task)) is None:
+        labels = enumerate(map(json.dumps, task.labels))
+        starts = _STARTS[task] = [f'{{"index":{i},"label":{label},"score":' for i, label in labels]
+    return starts
 
 
 class Shortcut:

@@ -27,6 +27,24 @@ class _Flow(FlowControl):
             super().resume_reading()
 
 
+class _OneWrite:
+    """Sends an answer's head with its body. uvicorn makes a system call and a packet for each."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._write, self.close = transport.write, transport.close
+        self.is_closing = transport.is_closing
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        elif self._head:
+            self._write(self._head + data)
+            self._head = b""
+        else:
+            self._write(data)
+
+
 class Connection(HttpToolsProtocol):
     """Parses one request at a time. What a client sends ahead waits as plain bytes."""
 
@@ -90,10 +108,12 @@ class Connection(HttpToolsProtocol):
         self._in_head, self._head_bytes = False, 0
         self._body_left = int(dict(self.headers).get(b"content-length", _CHUNKED))
         super().on_headers_complete()
+        if self.scope["method"] == "POST":
+            self.cycle.transport = _OneWrite(self.transport)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         if self._in_head:
-            return None
+            return
         self._head_bytes, cycle = 0, self.cycle
         self._stop_timer()
         if self._body_left != _CHUNKED:

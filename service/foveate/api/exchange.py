@@ -1,5 +1,6 @@
 """One HTTP request's view of the serving core."""
 
+import weakref
 from collections.abc import AsyncIterator
 
 from starlette.requests import Request
@@ -24,11 +25,11 @@ class Exchange:
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.record = service.request_log.begin(self.headers.get(b"x-request-id", b""))
         self._receive = receive
-        scope[_SCOPE_KEY] = self
+        scope[_SCOPE_KEY] = weakref.ref(self)  # `receive` holds the scope, and would make a cycle
 
     @staticmethod
     def of(request: Request) -> "Exchange":
-        exchange: Exchange = request.scope[_SCOPE_KEY]
+        exchange: Exchange = request.scope[_SCOPE_KEY]()
         return exchange
 
     def header(self, name: bytes) -> str:

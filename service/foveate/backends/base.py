@@ -62,6 +62,7 @@ class Model(Protocol):
     """Ascending. A batch of another size costs as much as the next larger one."""
     decoders: list[DecoderLimits]
     """A JPEG goes to the first that takes it."""
+    runtime: str
     precision: str
     instance_norm: str | None
     fallbacks: dict[str, str]

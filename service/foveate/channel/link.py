@@ -23,6 +23,7 @@ class Link(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._closed = asyncio.Event()
         self._received = bytearray()
+        self._unsent: list[bytes] = []
         self.tickets = itertools.count()
         self._waiting: dict[int, asyncio.Future[Result]] = {}
         self._withdrawn: dict[int, int] = {}  # ticket to arena offset
@@ -46,7 +47,7 @@ class Link(asyncio.Protocol):
         if not (self.status and self._transport) or self._transport.is_closing():
             return Result(job.ticket, Verdict.WORKER_LOST)
         future = self._waiting[job.ticket] = self._loop.create_future()
-        self._transport.write(job.pack())
+        self._send(job)
         try:
             result: Result = await future
             return result
@@ -59,8 +60,18 @@ class Link(asyncio.Protocol):
             self._arena.release(offset)
             return
         self._withdrawn[ticket] = offset
-        if self._transport and not self._transport.is_closing():
-            self._transport.write(Job(ticket, self.peer, messages.CANCEL).pack())
+        self._send(Job(ticket, self.peer, messages.CANCEL))
+
+    def _send(self, job: Job) -> None:
+        """All the jobs of one turn of the loop share a system call, and wake the worker once."""
+        if not self._unsent:
+            self._loop.call_soon(self._flush)
+        self._unsent.append(job.pack())
+
+    def _flush(self) -> None:
+        if self._unsent and self._transport and not self._transport.is_closing():
+            self._transport.write(b"".join(self._unsent))
+        self._unsent.clear()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -86,6 +97,7 @@ class Link(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         self._transport = self.status = None
         self._received.clear()
+        self._unsent.clear()
         self._on_status()
         for ticket in list(self._waiting):
             self._settle(Result(ticket, Verdict.WORKER_LOST))

@@ -32,6 +32,7 @@ class Admission:
         self.settings = settings
         self.max_body_bytes = settings.max_body_bytes
         self.free_bytes = max(settings.share(settings.queue_mib) * MIB, self.max_body_bytes)
+        self.loop = asyncio.get_running_loop()
         self.calls: set[Call] = set()
         self._max_calls = settings.share(settings.max_requests)
         self._sweeping = False
@@ -54,7 +55,7 @@ class Admission:
     def _sweep(self) -> None:
         self._sweeping = bool(self.calls)
         if self._sweeping:
-            asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+            self.loop.call_later(_SWEEP_SECONDS, self._sweep)
         now = time.monotonic_ns()
         for call in self.calls:
             call.watch(now)
@@ -79,7 +80,7 @@ class Call:
         self._check_room(size)
 
     def __enter__(self) -> Self:
-        self._task = cast(asyncio.Task[Any], asyncio.current_task())
+        self._task = cast("asyncio.Task[Any]", asyncio.current_task(self._admission.loop))
         self._admission.add(self)
         return self
 

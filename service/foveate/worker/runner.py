@@ -12,7 +12,7 @@ from foveate.channel.messages import PIXELS, Verdict
 from foveate.images.records import pixel_counts
 from foveate.metrics import Metrics
 from foveate.settings import Settings
-from foveate.worker.intake import Batch, Intake, reply, results_for
+from foveate.worker.intake import Batch, Intake, LoadedModel, reply, results_for
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,6 @@ class BatchRunner:
         self._hang_timeout = settings.hang_timeout
         self._spin_seconds = settings.spin_ms / 1000
         self._due = math.inf
-        self._runtime = backend.runtime.split()[0]
 
     @property
     def stuck(self) -> bool:
@@ -77,14 +76,17 @@ class BatchRunner:
         results["preprocess_ns"] = outcome.preprocess_ns
         results["infer_ns"] = outcome.infer_ns
         results["postprocess_ns"] = time.monotonic_ns() - inferred
-        self._count(batch.loaded.key.name, list(work.decoders), outcome.undecodable)
+        self._count(batch.loaded, list(work.decoders), outcome.undecodable)
         return results
 
-    def _count(self, model: str, decoders: list[str | None], undecodable: Sequence[int]) -> None:
+    def _count(
+        self, loaded: LoadedModel, decoders: list[str | None], undecodable: Sequence[int]
+    ) -> None:
         self._metrics.batch_size.observe(len(decoders))
         for row in sorted(undecodable, reverse=True):
             log.warning("The %s decoder gave up: decoding a picture on the CPU", decoders.pop(row))
-        self._metrics.images_inferred(model, self._runtime).inc(len(decoders))
+        runtime = loaded.model.runtime.split()[0]
+        self._metrics.images_inferred(loaded.key.name, runtime).inc(len(decoders))
         for name in filter(None, set(decoders)):
             self._metrics.images_decoded(name).inc(decoders.count(name))
 

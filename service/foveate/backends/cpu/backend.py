@@ -1,7 +1,5 @@
 """The back end for any CPU."""
 
-import onnxruntime
-
 from foveate import heap
 from foveate.backends.base import CPU_DECODER, Model, Progress
 from foveate.backends.cpu import decoder
@@ -12,7 +10,7 @@ from foveate.settings import Settings
 
 
 class CpuBackend:
-    runtime = f"onnxruntime {onnxruntime.__version__}"
+    runtime = CpuModel.runtime
     decoder = CPU_DECODER
     threads = 2  # one resizes while the other infers, and a style leaves one to the classifiers
     batch_pixels = MAX_PIXELS

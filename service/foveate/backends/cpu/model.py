@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import onnxruntime
 
 from foveate.backends.base import DecoderLimits, Outcome, Work
 from foveate.backends.cpu import decoder
@@ -17,6 +18,7 @@ _BLANK = np.zeros((1, 1, 3), np.uint8)
 
 
 class CpuModel:
+    runtime = f"onnxruntime {onnxruntime.__version__}"
     precision = "fp32"
 
     def __init__(self, stored: StoredModel, decoders: list[DecoderLimits]) -> None:
