@@ -1,25 +1,57 @@
 """The JPEG decoder on CUDA cores, with targets to decode into."""
 
+import mmap
+import os
+from itertools import accumulate
+
 import cupy
 import numpy as np
 
-from bench.jpeg_files import records
+from bench import jpeg_files
 from foveate.backends.cuda.decoders.cores.decoder import CoreDecoder
+from foveate.backends.cuda.decoders.cores.pinning import PinnedRange
 from foveate.backends.cuda.memory import Buffer
 from foveate.images.records import pixel_counts
 
 _GUARD = 0xA5
 
 
+class Arena:
+    """Files in shared memory, as a front end leaves them, with all or its start pinned."""
+
+    def __init__(self, jpegs, pinned_bytes=None):
+        *offsets, size = accumulate((len(jpeg.data) // 64 * 64 + 64 for jpeg in jpegs), initial=0)
+        fd = os.memfd_create("arena")
+        os.ftruncate(fd, size)
+        self._memory = mmap.mmap(fd, size)
+        start = np.frombuffer(self._memory, np.uint8).ctypes.data
+        self._pinned = PinnedRange(fd, start, pinned_bytes or size)
+        os.close(fd)
+        self._addresses = {}
+        for jpeg, offset in zip(jpegs, offsets, strict=True):
+            self._memory[offset : offset + len(jpeg.data)] = jpeg.data
+            self._addresses[jpeg] = start + offset
+
+    def records(self, jpegs):
+        pictures = jpeg_files.records(jpegs)
+        pictures["address"] = [self._addresses[jpeg] for jpeg in jpegs]
+        return pictures
+
+    def close(self):
+        self._pinned.close()
+        self._memory.close()
+
+
 class DeviceDecoder:
-    def __init__(self):
+    def __init__(self, records=jpeg_files.records):
+        self._records = records
         self.decoder = CoreDecoder()
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self._pixels = Buffer()
 
     def place(self, jpegs):
         """The records and the targets for a batch, and the bytes that the targets span."""
-        pictures = records(jpegs)
+        pictures = self._records(jpegs)
         spans = (3 * pixel_counts(pictures) // 256 + 1) * 256
         size = int(spans.sum())
         return pictures, self._pixels.grow(size) + spans.cumsum() - spans, size

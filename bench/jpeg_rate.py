@@ -4,10 +4,11 @@ import argparse
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 from bench import jpeg_files
-from bench.jpeg_device import DeviceDecoder
+from bench.jpeg_device import Arena, DeviceDecoder
 
 
 def batched(jpegs, size):
@@ -39,8 +40,8 @@ def _decode_for(seconds, device, placed):
     return times
 
 
-def measure(batches, threads, seconds):
-    devices = [DeviceDecoder() for _ in range(threads)]
+def measure(batches, records, threads, seconds):
+    devices = [DeviceDecoder(records) for _ in range(threads)]
     for device in devices:
         for batch in batches:
             device.place(batch)  # so that the targets don't move afterwards
@@ -63,9 +64,11 @@ def main():
     parser.add_argument("--seconds", type=float, default=2, help="of one run")
     arguments = parser.parse_args()
     for name, batches in workloads(arguments.data).items():
-        for threads in (1, 4) if len(batches[0]) > 1 else (1,):
-            result = measure(batches, threads, arguments.seconds)
-            print(f"{name:30} threads: {threads} {result}", flush=True)
+        with closing(Arena([jpeg for batch in batches for jpeg in batch])) as arena:
+            for memory, records in ("pinned", arena.records), ("pageable", jpeg_files.records):
+                for threads in (1, 4) if len(batches[0]) > 1 else (1,):
+                    result = measure(batches, records, threads, arguments.seconds)
+                    print(f"{name:30} {memory:9} threads: {threads} {result}", flush=True)
 
 
 if __name__ == "__main__":

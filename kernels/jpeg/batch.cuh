@@ -7,6 +7,7 @@ enum Status { DECODED, UNSUPPORTED, BAD_MARKERS, UNSETTLED, DAMAGED, OUT_OF_RANG
 
 // What the host knows of a picture, and where its share of each of the batch's arrays begins.
 struct Job {
+  const uint4* source;  // the file, in host memory
   unsigned char* target;
   long long size, width, height;
   long long first_span, first_chunk, first_group, first_tile;
@@ -67,7 +68,7 @@ struct alignas(8) BlockStart {
 
 struct Batch {
   const Job* jobs;
-  const unsigned char* files;
+  unsigned char* files;
   unsigned char* scans;
   Frame* frames;
   int* statuses;
@@ -76,7 +77,7 @@ struct Batch {
   Piece* pieces;
   int* interval_ends;
   BlockStart* block_starts;
-  long long count;
+  long long picture_count, chunk_count;
 };
 
 static_assert(sizeof(Frame) == FRAME_BYTES && sizeof(ByteCount) == BYTE_COUNT_BYTES);
@@ -90,7 +91,7 @@ struct Picture {
   const Job& job;
   Frame& frame;
   int& status;
-  const unsigned char* file;
+  unsigned char* file;
   unsigned* scan;  // in words whose first bit is the highest
   ByteCount* chunks;
   BlockCount* groups;
@@ -128,10 +129,10 @@ __device__ int first_where(int count, Predicate holds) {
   return low;
 }
 
-// The picture that this thread block works on, in a grid of chunks, groups or tiles.
-__device__ inline Picture picture_by(const Batch& batch, long long Job::*first) {
-  const auto is_later = [&](int i) { return batch.jobs[i].*first > blockIdx.x; };
-  return Picture(batch, first_where(batch.count, is_later) - 1);
+// The picture that one of the batch's chunks, groups or tiles belongs to.
+__device__ inline Picture picture_by(const Batch& batch, long long Job::*first, int index) {
+  const auto is_later = [&](int i) { return batch.jobs[i].*first > index; };
+  return Picture(batch, first_where(batch.picture_count, is_later) - 1);
 }
 
 // Calls `use(i, sum)` for each i below `count`, with `total` plus the terms before i.

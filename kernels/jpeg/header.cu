@@ -113,7 +113,7 @@ struct Header {
     Frame& out = picture.frame;
     const int components = frame[5];
     // A lone component's MCU is one block, whatever its sampling factors.
-    const int h = components == 1 ? 1 : sampling(0) >> 4, v = components == 1 ? 1 : sampling(0) & 15;
+    const int factors = components == 1 ? 0x11 : sampling(0), h = factors >> 4, v = factors & 15;
     const int across = divide_up(picture.job.width, 8 * h), mcu_blocks = h * v + components - 1;
     const int mcus = across * divide_up(picture.job.height, 8 * v);
     const int interval_mcus = restart_mcus ? restart_mcus : mcus;
@@ -156,14 +156,15 @@ __device__ Symbol if_known(Symbol symbol, int known) {
 }
 
 __device__ Symbol pair_of(Symbol first, const Huffman& ac, int prefix) {
-  if (!first.packed || first.advance() == 64 || first.bits() >= LOOKUP_BITS) return first;
+  if (!first.packed || !first.valid()) return {};
+  if (first.advance() == 64 || first.bits() >= LOOKUP_BITS) return first;
   const int rest = prefix << first.bits() & ((1 << LOOKUP_BITS) - 1);
   const Symbol second = if_known({ac.lookup[rest]}, LOOKUP_BITS - first.bits());
   return Symbol::of(first.bits() + second.bits(), 0, first.advance() + second.advance());
 }
 
 // Grid: pictures.
-KERNEL(HEADER_THREADS) read_header(Batch batch) {
+KERNEL(HEADER_THREADS, 1) read_header(Batch batch) {
   __shared__ Header header;
   __shared__ Tables tables;
   const Picture picture(batch, blockIdx.x);

@@ -37,6 +37,7 @@ __device__ bool read_coefficients(const unsigned* scan, BlockStart start, const 
     const Symbol symbol = ac.decode(window);
     reader.skip(symbol.bits());
     k += symbol.advance();
+    // A symbol with no value writes a zero over a zero, which saves a branch.
     const Dequantizer dequantizer = dequantizers[min(k, 63)];
     const int value = symbol.value(window) * dequantizer.factor;
     block.coefficients[dequantizer.position] = value;

@@ -25,9 +25,9 @@ struct Locator {
 };
 
 // Grid: groups.
-KERNEL(GROUP_PIECES) locate(Batch batch) {
+KERNEL(GROUP_PIECES, 1) locate(Batch batch) {
   __shared__ Tables tables;
-  const Picture picture = picture_by(batch, &Job::first_group);
+  const Picture picture = picture_by(batch, &Job::first_group, blockIdx.x);
   const int group = blockIdx.x - picture.job.first_group, first = group * GROUP_PIECES;
   if (picture.declined() || piece_count(picture, group) <= 0) return;
   Frame& frame = picture.frame;

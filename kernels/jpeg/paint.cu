@@ -110,11 +110,11 @@ __device__ void paint_column(const Tile& tile, const Block* blocks, bool grey, i
 }
 
 // Grid: tiles.
-KERNEL(PAINT_THREADS) paint(Batch batch) {
+KERNEL(PAINT_THREADS, 4) paint(Batch batch) {
   __shared__ Block blocks[3 * TILE_BLOCKS];
   __shared__ Huffman ac[3];
   __shared__ Dequantizer dequantizers[3][64];
-  const Picture picture = picture_by(batch, &Job::first_tile);
+  const Picture picture = picture_by(batch, &Job::first_tile, blockIdx.x);
   const Frame& frame = picture.frame;
   if (picture.declined()) return;
   if (!frame.complete) {

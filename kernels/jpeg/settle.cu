@@ -10,6 +10,8 @@
 // repeats a few bits, in which a reader can stay out of step, so that the right state advances by
 // only one piece a round. `mend` carries it through the groups in order.
 
+constexpr int MAX_MENDING_ROUNDS = 2048;  // bounds the time that a picture can hold up its batch
+
 __device__ inline int piece_count(const Picture& picture, int group) {
   return min(divide_up(picture.frame.scan_bits, PIECE_BITS) - group * GROUP_PIECES, GROUP_PIECES);
 }
@@ -54,22 +56,22 @@ __device__ int settle(const Picture& picture, int group, bool from_guesses) {
 }
 
 // Grid: groups.
-KERNEL(GROUP_PIECES) guess(Batch batch) {
-  const Picture picture = picture_by(batch, &Job::first_group);
+KERNEL(GROUP_PIECES, 1) guess(Batch batch) {
+  const Picture picture = picture_by(batch, &Job::first_group, blockIdx.x);
   const int group = blockIdx.x - picture.job.first_group;
   if (!picture.declined() && piece_count(picture, group) > 0) settle(picture, group, true);
 }
 
 // Grid: groups. The exit of the group before may change meanwhile, which `mend` then notices.
-KERNEL(GROUP_PIECES) join(Batch batch) {
-  const Picture picture = picture_by(batch, &Job::first_group);
+KERNEL(GROUP_PIECES, 1) join(Batch batch) {
+  const Picture picture = picture_by(batch, &Job::first_group, blockIdx.x);
   const int group = blockIdx.x - picture.job.first_group;
   if (picture.declined() || piece_count(picture, group) <= 0) return;
   if (__syncthreads_or(!is_joined(picture, group))) settle(picture, group, false);
 }
 
 // Grid: pictures.
-KERNEL(GROUP_PIECES) mend(Batch batch) {
+KERNEL(GROUP_PIECES, 1) mend(Batch batch) {
   const Picture picture(batch, blockIdx.x);
   if (picture.declined()) return;
   const int groups = divide_up(picture.frame.scan_bits, GROUP_PIECES * PIECE_BITS);

@@ -3,6 +3,7 @@
 // Started from a wrong state it reads nonsense, which must do no harm. Every block moves it
 // forward, and it reads at most one block past the scan's end, which SLACK_BYTES allows for.
 
+constexpr int QUICK_STEPS = 3;
 static_assert(SLACK_BYTES >= 64 * 4 + 16);
 
 // Hears of nothing, for a reader whose state may be wrong.
@@ -20,22 +21,32 @@ __device__ Piece skim(const Picture& picture, const Tables& tables, int index, S
   const int end = min((index + 1) * PIECE_BITS, frame.scan_bits);
   if (int(entry / 8) >= end) return {entry, entry, count};
   const int mcu_blocks = frame.mcu_blocks, luma_blocks = frame.h * frame.v;
+  const auto component_at = [&](int place) { return max(place - luma_blocks + 1, 0); };
   const auto interval_at = [&](int position) {
-    return first_where(frame.intervals - 1, [&](int i) { return picture.interval_ends[i] > position; });
+    const auto ends_later = [&](int i) { return picture.interval_ends[i] > position; };
+    return first_where(frame.intervals - 1, ends_later);
   };
 
   BitReader reader(picture.scan, entry / 8);
   int interval = interval_at(reader.position), interval_end = picture.interval_ends[interval];
   int place = entry % 8, coefficient = 0;
-  int table = 3 + max(place - luma_blocks + 1, 0);
+  int table = 3 + component_at(place);
   // One loop for symbols and blocks alike, so that no thread waits for another's block to end.
   repeat_in_step([&] {
+    // Most symbols have short codes and lie inside a block. They need none of the care below.
+    if (coefficient > 0) {
+#pragma unroll
+      for (int i = 0; i < QUICK_STEPS; ++i) {
+        const Symbol pair{tables.pairs[table][reader.window() >> (32 - LOOKUP_BITS)]};
+        const bool inside = coefficient + pair.advance() < 64;
+        reader.skip(inside ? pair.bits() : 0);
+        coefficient += inside ? pair.advance() : 0;
+      }
+    }
+
     const unsigned window = reader.window();
     const Symbol pair{tables.pairs[table][window >> (32 - LOOKUP_BITS)]};
     const Symbol symbol = tables.huffman[table].decode(window);
-    const int next_place = place + 1 == mcu_blocks ? 0 : place + 1;
-    const int ac_table = max(place - luma_blocks + 1, 0);
-    const int next_dc_table = 3 + max(next_place - luma_blocks + 1, 0);
     listener.symbol(symbol);
     const int difference = symbol.value(window);
     for (int c = 0; c < 3; ++c)
@@ -49,7 +60,8 @@ __device__ Piece skim(const Picture& picture, const Tables& tables, int index, S
     reader.skip(step.bits());
     coefficient += step.advance();
     const bool block_ends = coefficient >= 64;
-    table = block_ends ? next_dc_table : ac_table;
+    const int next_place = place + 1 == mcu_blocks ? 0 : place + 1;
+    table = block_ends ? 3 + component_at(next_place) : component_at(place);
     place = block_ends ? next_place : place;
     coefficient = block_ends ? 0 : coefficient;
     count.blocks += block_ends;

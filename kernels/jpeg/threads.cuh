@@ -3,7 +3,8 @@
 // The stages use nothing else of CUDA's, and assume no number of threads. So they also run on a
 // CPU, with one thread to a thread block: tests/jpeg/host.h stands in for this file there.
 
-#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads, 1) void
+// `resident` thread blocks are to fit on a multiprocessor, which limits a thread's registers.
+#define KERNEL(threads, resident) extern "C" __global__ __launch_bounds__(threads, resident) void
 
 // Shares the values of `i` from 0 to `count` among the threads.
 #define FOR_EACH(i, count) for (int i = threadIdx.x; i < (count); i += blockDim.x)
@@ -15,7 +16,7 @@ __device__ void repeat_in_step(Step step) {
   unsigned lanes = __activemask();
   for (bool more = true; more;) {
     more = step();
-    if (VOTE) lanes = __ballot_sync(lanes, more);
+    lanes = __ballot_sync(lanes, more);
   }
 }
 

@@ -5,7 +5,7 @@
 // each chunk keeps, which tells the other where to put them.
 
 constexpr int CHUNK_SPANS = CHUNK_BYTES / SPAN_BYTES;
-constexpr int NO_SUCH_MARKER = 0x100;
+constexpr int PAST_END = 0x100;
 static_assert(SPAN_BYTES == 32, "a span's bytes are the bits of a mask");
 
 __device__ inline unsigned bits_below(int count) {
@@ -31,7 +31,7 @@ struct Span {
     escapes &= kept;
     if (start > scan_start && picture.file[start - 1] == 0xFF) kept &= ~1u;
 
-    const auto peek = [&](int i) { return start + i < size ? picture.file[start + i] : NO_SUCH_MARKER; };
+    const auto peek = [&](int i) { return i < size - start ? picture.file[start + i] : PAST_END; };
     for (; escapes && !end_marker; escapes &= escapes - 1) {
       const int i = __ffs(escapes) - 1, next = peek(i + 1);
       if (next == 0) kept &= ~(2u << i);
@@ -47,12 +47,13 @@ struct Span {
 };
 
 // Grid: chunks.
-KERNEL(CHUNK_SPANS) count_bytes(Batch batch) {
-  const Picture picture = picture_by(batch, &Job::first_chunk);
+KERNEL(CHUNK_SPANS, 1) count_bytes(Batch batch) {
+  const Picture picture = picture_by(batch, &Job::first_chunk, blockIdx.x);
   if (picture.declined()) return;
   const int chunk = blockIdx.x - picture.job.first_chunk;
-  const auto count = sum<ByteCount>(CHUNK_SPANS, [&](int i) { return Span(picture, chunk, i).count(); });
-  if (threadIdx.x == 0) picture.chunks[chunk] = count;
+  const auto count_of = [&](int i) { return Span(picture, chunk, i).count(); };
+  const auto total = sum<ByteCount>(CHUNK_SPANS, count_of);
+  if (threadIdx.x == 0) picture.chunks[chunk] = total;
 }
 
 // Notes where each of the span's restart markers was. They are numbered from 0 to 7, in turn.
@@ -74,9 +75,9 @@ __device__ void note_end(const Picture& picture, ByteCount total) {
 }
 
 // Grid: chunks.
-KERNEL(CHUNK_SPANS) unstuff(Batch batch) {
+KERNEL(CHUNK_SPANS, 1) unstuff(Batch batch) {
   __shared__ unsigned char gathered[CHUNK_BYTES];  // so that neighbours write neighbouring bytes
-  const Picture picture = picture_by(batch, &Job::first_chunk);
+  const Picture picture = picture_by(batch, &Job::first_chunk, blockIdx.x);
   if (picture.declined()) return;
   const int chunk = blockIdx.x - picture.job.first_chunk;
   const auto earlier = sum<ByteCount>(chunk, [&](int i) { return picture.chunks[i]; });
@@ -93,6 +94,7 @@ KERNEL(CHUNK_SPANS) unstuff(Batch batch) {
   });
   __syncthreads();
   unsigned char* scan = (unsigned char*)picture.scan;
+  // `^ 3` reverses each word's bytes, so that its first bit is the highest.
   FOR_EACH(i, total.bytes - earlier.bytes) scan[(earlier.bytes + i) ^ 3] = gathered[i];
   if (threadIdx.x == 0 && (chunk + 1) * CHUNK_BYTES >= picture.job.size) note_end(picture, total);
 }

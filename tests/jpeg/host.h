@@ -1,13 +1,14 @@
 // Stands in for CUDA and for kernels/jpeg/threads.cuh, with one thread to a thread block.
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdlib>
 #include <cstring>
 
 #define __device__
 #define __forceinline__ inline
 #define __shared__ static
-#define KERNEL(threads) extern "C" void
+#define KERNEL(threads, resident) extern "C" void
 #define FOR_EACH(i, count) for (int i = 0; i < (count); ++i)
 
 using std::max;
@@ -20,7 +21,7 @@ struct Index {
   unsigned x;
 };
 constexpr Index threadIdx{0}, blockDim{1};
-inline Index blockIdx;
+inline Index blockIdx, gridDim;
 
 inline void __syncthreads() {}
 inline bool __syncthreads_or(bool mine) { return mine; }

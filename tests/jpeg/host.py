@@ -1,5 +1,6 @@
 """The decoder's real kernels and memory layout, compiled for the CPU with sanitizers."""
 
+import ctypes
 import io
 import subprocess
 from pathlib import Path
@@ -24,7 +25,8 @@ class HostDecoder:
 
     def __call__(self, jpegs):
         """For each file its BGR pixels, or the reason why it was declined."""
-        parts = list(layout.slices(records(jpegs), np.zeros(len(jpegs), np.int64)))
+        nowhere = np.zeros(len(jpegs), np.int64)
+        parts = list(layout.slices(records(jpegs), nowhere, nowhere))
         finished = subprocess.run(
             self._program,
             input=b"".join(map(_request, parts)),
@@ -45,9 +47,10 @@ class HostDecoder:
 
 
 def _request(part):
-    packed = np.full(part.upload_size, 0xFF, np.uint8)
-    part.pack(packed.ctypes.data)
-    sizes = " ".join(map(str, [part.counts["pictures"], *part.sizes]))
-    jobs, files = packed[: part.sizes[0]], packed[part.offsets["files"] :][: part.sizes[1]]
+    staging = np.empty(part.staging_size, np.uint8)
+    part.stage(staging.ctypes.data)
+    jobs = staging[: part.sizes["jobs"]].view(np.int64).reshape(part.counts["pictures"], -1)
+    files = [ctypes.string_at(source, size) for source, _, size, *_ in jobs.tolist()]
+    numbers = " ".join(map(str, [*part.argument(0)[-2:], *part.sizes.values()]))
     launches = " ".join(f"{name} {part.counts[of]}" for name, (of, _) in program.KERNELS.items())
-    return b"".join([f"{sizes}\n".encode(), jobs, files, f"{launches} end\n".encode()])
+    return b"".join([f"{numbers}\n".encode(), jobs, *files, f"{launches} end\n".encode()])

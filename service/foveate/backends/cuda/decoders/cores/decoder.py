@@ -6,7 +6,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from foveate.backends.cuda.decoders.cores import program
+from foveate.backends.cuda.decoders.cores import pinning, program
 from foveate.backends.cuda.decoders.cores.layout import MAX_FILE_BYTES, MAX_SIDE, Slice, slices
 from foveate.backends.cuda.memory import Buffer, Waiter
 from foveate.images.records import Pictures
@@ -14,7 +14,7 @@ from foveate.images.records import Pictures
 __all__ = ["MAX_FILE_BYTES", "MAX_SIDE", "CoreDecoder"]
 
 _GROWTH_STEP = 8 << 20  # growing stalls the whole device, so it should be rare
-_BATCH = np.dtype([("fields", np.int64, 11)])  # `struct Batch` in batch.cuh
+_BATCH = np.dtype([("fields", np.int64, 12)])  # `struct Batch` in batch.cuh
 
 
 @functools.cache
@@ -32,8 +32,9 @@ class CoreDecoder:
 
     def __init__(self) -> None:
         self._kernels = _kernels()
-        self._device = Buffer()
-        self._pinned = np.empty(0, np.uint8)
+        self._scratch = Buffer()
+        self._staging = np.empty(0, np.uint8)
+        self._staging_address = 0
         self._waiter = Waiter()
 
     def decode(self, jpegs: Pictures, targets: np.ndarray, stream: Any) -> list[int]:
@@ -41,8 +42,9 @@ class CoreDecoder:
 
         Returns the indexes of the pictures that it declined. Their targets hold anything.
         """
+        sources = pinning.device_addresses(jpegs["address"], jpegs["jpeg_size"])
         declined: list[int] = []
-        for part in slices(jpegs, targets):
+        for part in slices(jpegs, sources, targets):
             statuses = self._launch(part, stream)
             self._waiter.mark(stream, len(jpegs)).synchronize()
             declined += [part.first + index for index in statuses.nonzero()[0].tolist()]
@@ -50,22 +52,20 @@ class CoreDecoder:
 
     def _launch(self, part: Slice, stream: Any) -> np.ndarray:
         """Returns the array that each picture's status will arrive in."""
-        count = part.counts["pictures"]
-        pinned = self._grow_pinned(part.upload_size)
-        device = self._device.grow(_with_room(part.size))
-        part.pack(pinned)
-        self._device.upload(pinned, part.upload_size, stream)
-        batch = np.array(([*(device + at for at in part.offsets.values()), count],), _BATCH)
+        self._grow_staging(part.staging_size)
+        part.stage(self._staging_address)
+        batch = np.array((part.argument(self._scratch.grow(_with_room(part.size))),), _BATCH)
+        self._scratch.upload(self._staging_address, part.sizes["jobs"], stream)
         for kernel, unit, threads in self._kernels:
             if blocks := part.counts[unit]:
                 kernel((blocks,), (threads,), (batch,), stream=stream)
-        statuses = self._pinned[: 4 * count].view(np.int32)
-        self._device.download(statuses, stream, part.offsets["statuses"])
+        statuses = self._staging[: part.sizes["statuses"]].view(np.int32)
+        self._scratch.download(statuses, stream, part.offsets["statuses"])
         return statuses
 
-    def _grow_pinned(self, size: int) -> int:
-        if size > len(self._pinned):
+    def _grow_staging(self, size: int) -> None:
+        if size > len(self._staging):
             # Not from CuPy's pool, which would keep every smaller one.
             memory = cupy.cuda.PinnedMemory(_with_room(size))
-            self._pinned = np.frombuffer(cupy.cuda.PinnedMemoryPointer(memory, 0), np.uint8)
-        return int(self._pinned.ctypes.data)
+            self._staging = np.frombuffer(cupy.cuda.PinnedMemoryPointer(memory, 0), np.uint8)
+            self._staging_address = memory.ptr

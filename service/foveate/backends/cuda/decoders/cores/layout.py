@@ -15,17 +15,20 @@ SLICE_BYTES = 48 << 20
 """The most device memory that one slice takes. The largest picture fits."""
 
 _ALIGNMENT = 256
-_JOB_FIELDS = 8  # `struct Job` in batch.cuh
-_JOB_BYTES = 8 * _JOB_FIELDS
+_FETCHERS = 32
 _TILE_BLOCKS = (program.TILE_SIDE // 8) ** 2
 _GROUP_BYTES = program.GROUP_PIECES * program.PIECE_BITS // 8
 _FILE_UNITS = np.array([program.SPAN_BYTES, program.CHUNK_BYTES, _GROUP_BYTES])
 _ROUNDING = _FILE_UNITS - 1 + (program.SLACK_BYTES, 0, 0)
 
-# The arrays of `struct Batch`: what each has an item for, and an item's bytes.
+# The fields of `struct Job` in batch.cuh. The last four are the first span, chunk, group and tile.
+_SOURCE, _TARGET, _SIZE, _WIDTH, _HEIGHT, _FIRST_SPAN = range(6)
+_JOB_FIELDS = 9
+
 _UNITS = ("spans", "chunks", "groups", "tiles", "pictures")
+# The arrays of `struct Batch`: what each has an item for, and an item's bytes.
 _ARRAYS = {
-    "jobs": ("pictures", _JOB_BYTES),
+    "jobs": ("pictures", 8 * _JOB_FIELDS),
     "files": ("spans", program.SPAN_BYTES),
     "scans": ("spans", program.SPAN_BYTES),
     "frames": ("pictures", program.FRAME_BYTES),
@@ -38,48 +41,53 @@ _ARRAYS = {
 }
 _UNIT_BYTES = np.array([sum(size for of, size in _ARRAYS.values() if of == u) for u in _UNITS])
 
-# To win the GIL back from a busy thread takes longer than to copy a small file.
-_MIN_BYTES_TO_RELEASE_GIL = 512 << 10
-_memmove_with_gil = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
-    ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
-)
-
 
 class Slice:
     """Consecutive pictures of a batch that are decoded together, in one stretch of memory."""
 
-    def __init__(self, first: int, sources: np.ndarray, jobs: np.ndarray, needs: np.ndarray):
+    def __init__(self, first: int, addresses: np.ndarray, jobs: np.ndarray, needs: np.ndarray):
         self.first = first
-        self._sources, self._jobs = sources, jobs
+        self._addresses, self._jobs = addresses, jobs
         ends = needs.cumsum(axis=0)
-        jobs[:, 4:] = (ends - needs)[:, :4]
+        jobs[:, _FIRST_SPAN:] = (ends - needs)[:, :-1]
         self.counts: dict[str, int] = dict(zip(_UNITS, ends[-1].tolist(), strict=True))
-        self.sizes = [self.counts[unit] * size for unit, size in _ARRAYS.values()]
-        *starts, self.size = accumulate((n + -n % _ALIGNMENT for n in self.sizes), initial=0)
+        self.counts["fetchers"] = min(self.counts["chunks"], _FETCHERS)
+        self.sizes = {name: self.counts[unit] * size for name, (unit, size) in _ARRAYS.items()}
+        spans = (size + -size % _ALIGNMENT for size in self.sizes.values())
+        *starts, self.size = accumulate(spans, initial=0)
         self.offsets = dict(zip(_ARRAYS, starts, strict=True))
-        self.upload_size = self.offsets["scans"]
+        self.staging_size = self.offsets["scans"]
 
-    def pack(self, address: int) -> None:
-        """Writes the `upload_size` bytes that the slice's memory must begin with."""
-        _memmove_with_gil(address, self._jobs.tobytes(), self._jobs.nbytes)
-        targets = self._jobs[:, 4] * program.SPAN_BYTES + (address + self.offsets["files"])
-        columns = targets.tolist(), self._sources.tolist(), self._jobs[:, 1].tolist()
-        for target, source, size in zip(*columns, strict=True):
-            copy = _memmove_with_gil if size < _MIN_BYTES_TO_RELEASE_GIL else ctypes.memmove
-            copy(target, source, size)
+    def stage(self, staging: int) -> None:
+        """Writes the jobs at the host address `staging`, and then the files with no source."""
+        (copied,) = (self._jobs[:, _SOURCE] == 0).nonzero()
+        if len(copied):
+            files = staging + self.offsets["files"]
+            copies = files + self._jobs[copied, _FIRST_SPAN] * program.SPAN_BYTES
+            self._jobs[copied, _SOURCE] = copies
+            columns = copies, self._addresses[copied], self._jobs[copied, _SIZE]
+            for copy, address, size in zip(*(column.tolist() for column in columns), strict=True):
+                ctypes.memmove(copy, address, size)  # releases the GIL
+        ctypes.memmove(staging, self._jobs.tobytes(), self._jobs.nbytes)
+
+    def argument(self, address: int) -> list[int]:
+        """`struct Batch`, for the slice's memory at the device address `address`."""
+        arrays = [address + offset for offset in self.offsets.values()]
+        return [*arrays, self.counts["pictures"], self.counts["chunks"]]
 
 
-def slices(jpegs: Pictures, targets: np.ndarray) -> Iterator[Slice]:
+def slices(jpegs: Pictures, sources: np.ndarray, targets: np.ndarray) -> Iterator[Slice]:
+    """`sources` are where the GPU can read the files, with 0 for those that must be staged."""
     sizes, widths, heights = jpegs["jpeg_size"], jpegs["stored_width"], jpegs["stored_height"]
-    pixels = widths * heights
-    fits = (sizes <= MAX_FILE_BYTES) & (pixels > 0) & (pixels <= MAX_PIXELS)
-    fits &= np.maximum(widths, heights) <= MAX_SIDE
+    fits = (sizes <= MAX_FILE_BYTES) & (widths * heights <= MAX_PIXELS)
+    fits &= (np.minimum(widths, heights) > 0) & (np.maximum(widths, heights) <= MAX_SIDE)
     jobs = np.empty((len(jpegs), _JOB_FIELDS), np.int64)
-    # A picture past the limits goes as an empty file, which the kernels decline.
-    jobs[:, 0], jobs[:, 1], jobs[:, 2], jobs[:, 3] = targets, sizes * fits, widths, heights
+    jobs[:, _SOURCE], jobs[:, _TARGET] = sources, targets
+    jobs[:, _WIDTH], jobs[:, _HEIGHT] = widths, heights
+    jobs[:, _SIZE] = sizes * fits  # the kernels decline an empty file
 
     needs = np.ones((len(jpegs), len(_UNITS)), np.int64)
-    needs[:, :3] = (jobs[:, 1:2] + _ROUNDING) // _FILE_UNITS
+    needs[:, :3] = (jobs[:, _SIZE, None] + _ROUNDING) // _FILE_UNITS
     needs[:, 3] = (widths // -program.TILE_SIDE) * (heights // -program.TILE_SIDE) * fits
     ends = (needs @ _UNIT_BYTES).cumsum()
     first, room = 0, SLICE_BYTES - len(_ARRAYS) * _ALIGNMENT

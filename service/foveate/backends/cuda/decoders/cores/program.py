@@ -4,20 +4,20 @@ from importlib.resources import files
 
 OPTIONS = ("--std=c++17",)
 STAGES = (
-    "huffman.cuh", "batch.cuh", "header.cu", "unstuff.cu", "skim.cuh", "settle.cu", "locate.cu",
-    "idct.cuh", "paint.cu",
+    "huffman.cuh", "batch.cuh", "fetch.cu", "header.cu", "unstuff.cu", "skim.cuh", "settle.cu",
+    "locate.cu", "idct.cuh", "paint.cu",
 )  # fmt: skip
 
-SPAN_BYTES = 32
-CHUNK_BYTES = 8192
-SLACK_BYTES = 320
-PIECE_BITS = 1024
-GROUP_PIECES = 512
-MAX_MENDING_ROUNDS = 2048
-TILE_SIDE = 64
+# Every integer in this module is a constant in the kernels too.
+SPAN_BYTES = 32  # of a file, for one thread
+CHUNK_BYTES = 8192  # of a file, for one thread block
+SLACK_BYTES = 320  # after each scan, for a reader that runs past its end
+PIECE_BITS = 1024  # of a scan, for one thread
+GROUP_PIECES = 512  # for one thread block
+TILE_SIDE = 64  # in pixels, for one thread block
+FETCH_THREADS = 512
 HEADER_THREADS = 1024
 PAINT_THREADS = 192
-VOTE = 1
 
 # The sizes of the structs in batch.cuh, which checks them.
 FRAME_BYTES = 28752
@@ -27,6 +27,7 @@ PIECE_BYTES = 28
 BLOCK_START_BYTES = 8
 
 KERNELS = {
+    "fetch": ("fetchers", FETCH_THREADS),
     "read_header": ("pictures", HEADER_THREADS),
     "count_bytes": ("chunks", CHUNK_BYTES // SPAN_BYTES),
     "unstuff": ("chunks", CHUNK_BYTES // SPAN_BYTES),
