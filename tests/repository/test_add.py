@@ -91,6 +91,17 @@ def test_it_prints_what_it_inferred_and_from_what(tmp_path, capsys):
     ]
 
 
+def test_a_new_version_is_stored_and_not_used(tmp_path, capsys):
+    assert exports.add(tmp_path, "pets", linear(), "--new-version") == 0
+    assert "It is version 1, and is the one in use." in capsys.readouterr().out
+    assert exports.add(tmp_path, "pets", linear(ending("Sigmoid")), "--new-version") == 0
+    assert f"run `foveate use pets 2 --models {tmp_path}`" in capsys.readouterr().out
+    assert exports.add(tmp_path, "pets", linear(), "--new-version --task embed", None) == 2
+    store = Store(tmp_path)
+    assert store.versions("pets") == ["1", "2"]
+    assert [store.open("pets", v).task.activation for v in ("", "2")] == ["softmax", "sigmoid"]
+
+
 def test_ultralytics_crops_the_largest_square(tmp_path):
     case = exports.CLASSIFIERS["ultralytics"]
     assert exports.add(tmp_path, "yolo", case.model, labels=None) == 0

@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import shlex
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,7 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source", help="a catalogue name, an ONNX file, a saved folder, weights, or hf:ORG/NAME"
     )
     parser.add_argument("--name", help="by default the source's own")
-    parser.add_argument("--task", choices=get_args(Task), help="by default from the output's shape")
+    parser.add_argument(
+        "--new-version", action="store_true", help="store it beside the versions of that name"
+    )
+    parser.add_argument("--task", choices=get_args(Task), help="by default found from the model")
     parser.add_argument("--labels", type=Path, metavar="FILE", help="lines, JSON or YAML")
     parser.add_argument("--arch", metavar="NAME", help="of bare weights, in timm or torchvision")
     parser.add_argument("--prompt", metavar="TEXT", help='for zero-shot: "a photo of {}"')
@@ -70,14 +74,21 @@ def run(arguments: argparse.Namespace) -> int:
         prompt=arguments.prompt,
     )
     try:
-        added = importing.add(store, source, name, choices)
+        added = importing.add(store, source, name, choices, arguments.new_version)
     except FileExistsError:
-        raise SetupError(f"There is a model {name} already. Remove it, or pass --name.") from None
+        cure = "Remove it, or pass --name or --new-version."
+        raise SetupError(f"There is a model {name} already. {cure}") from None
     spec = added.manifest.input.model_dump(exclude_none=True)
     print(f"Added {name} to {store.folder}")
     print("Its input:", ", ".join(f"{key} {value}" for key, value in spec.items()))
     for line in added.report:
         print(f"  {printable(line)}")
+    if arguments.new_version and added.version in store.in_use(name):
+        print(f"It is version {added.version}, and is the one in use.")
+    elif arguments.new_version:
+        where = f" --models {shlex.quote(arguments.models)}" if arguments.models else ""
+        use = f"foveate use {name} {added.version}{where}"
+        print(f"It is version {added.version}. To put it in use, run `{use}`.")
     return 0
 
 

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class Added(NamedTuple):
+    version: str
     manifest: Manifest
     report: list[str]
     """All that was inferred, and from what."""
@@ -38,9 +39,10 @@ class _Fetched(NamedTuple):
     verify: Callable[[Task, Sequence[np.ndarray], Findings], None] | None = None
 
 
-def add(store: Store, source: str, name: str, choices: Choices) -> Added:
+def add(store: Store, source: str, name: str, choices: Choices, new_version: bool = False) -> Added:
     found = Findings(choices)
-    with store.adding(name) as draft:
+    with store.adding(name, new_version) as draft:
+        version = store.next_version(name)
         graph, keys, verify = _fetch(source, found)
         _refuse_idle_flags(found)
         if choices.precision:
@@ -59,7 +61,7 @@ def add(store: Store, source: str, name: str, choices: Choices) -> Added:
             outputs = Reference(StoredModel.open(draft)).check()
         if verify:
             verify(manifest.open_task(), outputs, found)
-    return Added(manifest, found.report())
+    return Added(version, manifest, found.report())
 
 
 def _fetch(source: str, found: Findings) -> _Fetched:

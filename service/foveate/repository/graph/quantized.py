@@ -18,14 +18,15 @@ def to_float(model: onnx.ModelProto) -> None:
     """Makes each Quantize and Dequantize node plain arithmetic, with the same rounding."""
     graph = model.graph
     nodes = [node for node in graph.node if node.op_type in (_QUANTIZE, _DEQUANTIZE)]
-    if nodes and not integer_operators(graph):
+    if nodes and not computes_on_integers(graph):
         _rewrite(graph, nodes)
 
 
-def integer_operators(graph: GraphProto) -> set[str]:
-    """Those that compute on quantized values themselves. Only ONNX Runtime has them."""
+def computes_on_integers(graph: GraphProto) -> bool:
+    """Whether it needs 8-bit operators that only ONNX Runtime has."""
     marks = ("QLinear", "QGemm", "DynamicQuantize", "ConvInteger", "MatMulInteger")
-    return {node.op_type for node in graph.node if node.op_type.startswith(marks)}
+    takes_bytes = editing.real_inputs(graph)[0].type.tensor_type.elem_type == TensorProto.UINT8
+    return takes_bytes or any(node.op_type.startswith(marks) for node in graph.node)
 
 
 def widen_input(graph: GraphProto) -> None:

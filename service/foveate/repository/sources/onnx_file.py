@@ -36,10 +36,10 @@ def read_onnx(path: Path, found: Findings) -> onnx.ModelProto:
     if kind.kind in "iu":
         _check_whole_levels(found, kind)
         quantized.widen_input(model.graph)
-    if operators := quantized.integer_operators(model.graph):
+    if quantized.computes_on_integers(model.graph):
         found.remarks.append(
-            f"TensorRT has no {min(operators)}, so this model runs only on the CPU. "
-            "For a GPU, add the float model, or one quantized in the QDQ format"
+            "The graph computes on 8-bit integers, which TensorRT can't, so it runs only on the "
+            "CPU. For a GPU, add the float model, or one quantized in the QDQ format"
         )
 
     if task.gives_picture:

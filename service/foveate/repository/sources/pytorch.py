@@ -106,7 +106,8 @@ class _Rows(torch.nn.Module):  # type: ignore[misc]
 
 
 def _to_onnx(module: Any, size: Size) -> onnx.ModelProto:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     program = torch.onnx.export(
         module.eval(),
         (torch.zeros(2, 3, size[1], size[0]),),  # a batch of one would be taken as fixed

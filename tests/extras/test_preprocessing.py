@@ -1,0 +1,72 @@
+"""Pictures as foveate prepares them for each family of models, against the family's library."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from foveate.errors import SetupError
+from foveate.repository.reference import preprocess
+from foveate.repository.sources.findings import Choices, Findings
+from foveate.repository.sources.processors import processor_input
+from foveate.tasks.input import Input
+from tests.support.pictures import texture
+
+torch = pytest.importorskip("torch", reason="needs the export extra")
+timm = pytest.importorskip("timm")
+transformers = pytest.importorskip("transformers")
+
+
+def assert_same_planes(spec, transform):
+    """On noise, where a crop that is one pixel off differs by tens of levels."""
+    for size in [(333, 250), (201, 340), (97, 96)]:
+        rgb = texture(*size)
+        ours = preprocess(rgb[..., ::-1], spec.window(size), spec)
+        gaps = np.abs(ours - transform(Image.fromarray(rgb)).numpy()).mean(axis=(1, 2))
+        assert (gaps / spec.gain).max() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("Levit", {}),
+        ("Levit", {"size": {"height": 240, "width": 300}}),
+        ("ConvNext", {"size": {"shortest_edge": 224}}),
+        ("ConvNext", {}),
+        ("PoolFormer", {}),
+        ("PoolFormer", {"size": {"shortest_edge": 384}}),
+        ("ViT", {"size": {"height": 128, "width": 96}}),
+        ("DeiT", {}),
+        ("Beit", {}),
+        ("Bit", {}),
+        ("CLIP", {}),
+        ("Siglip", {}),
+        ("MobileNetV2", {}),
+        ("MobileViT", {"size": {"shortest_edge": 288}}),
+        ("EfficientNet", {}),
+        ("EfficientNet", {"rescale_offset": True, "rescale_factor": 1 / 127.5}),
+    ],
+)
+def test_a_processor_of_transformers(family, settings):
+    processor = getattr(transformers, f"{family}ImageProcessor")(**settings)
+    spec = Input(**processor_input(processor.to_dict()))
+    assert_same_planes(spec, lambda p: processor(p, return_tensors="pt")["pixel_values"][0])
+
+
+@pytest.mark.parametrize("mode", ["center", "squash"])
+@pytest.mark.parametrize("shape", [(3, 224, 224), (3, 256, 128), (3, 96, 160)])
+def test_a_data_config_of_timm(shape, mode):
+    from foveate.repository.sources.timm_models import describe
+
+    module, found = timm.create_model("test_resnet"), Findings(Choices())
+    data = timm.data.resolve_data_config({"input_size": shape, "crop_mode": mode}, model=module)
+    network = describe(module, data, found, "")
+    assert_same_planes(found.input(), network.transform)
+
+
+def test_a_library_that_does_more_than_its_settings_say_is_refused():
+    from foveate.repository.sources.timm_models import describe
+
+    module, found = timm.create_model("test_resnet"), Findings(Choices())
+    data = timm.data.resolve_model_data_config(module) | {"crop_border_pixels": 2}
+    with pytest.raises(SetupError, match="--resize"):
+        describe(module, data, found, "").export(found)
