@@ -23,6 +23,7 @@ def imported(tmp_path, text, name="labels.txt"):
         "1. cat, tabby\n3. 7 up\n2. no",
         'index,name\n2,7 up\n0,"cat, tabby"\n1,no',
         '"2";"7 up"\n"0";"cat, tabby"\n"1";"no"\n;\n',
+        'index,name,\n2.0,7 up,\n0.0,"cat, tabby",\n1.0,no,',
         '7 up,2\n"cat, tabby",0\nno,1',
         "0: 'cat, tabby',\n1: 'no',\n2: '7 up',",
         "n02123045 cat, tabby\nn02084071 no\nn02119022\t7 up",

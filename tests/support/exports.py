@@ -167,6 +167,10 @@ CLASSIFIERS = {
         softmax(logits(ORANGE / 255)),
         labels=None,
     ),
+    "own-rescaling": Case(
+        linear(before=[node("Mul", ["step", "input"], ["x"])], constants=_BYTE),
+        softmax(logits(ORANGE / 255)),
+    ),
     "mean-in-levels": Case(linear(), softmax(logits((ORANGE - 120) / 60)), "--mean 120 --std 60"),
     "second-output": Case(linear(outputs=_TWO_OUTPUTS), softmax(_Z)),
     "named-output": Case(TIE, softmax(_Z), "--output z"),

@@ -14,24 +14,25 @@ from foveate.repository.labels import labels_from_json, labels_from_lines, read_
 
 # A digit straight after a point or a colon belongs to a name, such as "1.5 litres" or "12:30".
 _NUMBER_FIRST = re.compile(
-    r'"?(?P<number>\d+)"?(?:\s*(?P<mark>[.:](?!\d)|[,;)=\t])\s*|\s+)(?P<name>\S.*)'
+    r'"?(?P<number>\d+)(?:\.0(?=[,;\t]))?"?(?:\s*(?P<mark>[.:](?!\d)|[,;)=\t])\s*|\s+)(?P<name>\S.*)'
 )
 _NUMBER_LAST = re.compile(r'(?P<name>.*\S)\s*(?P<mark>(?<!\d):|[,;=\t])\s*"?(?P<number>\d+)"?')
 _HEADER = re.compile(r'"?[\w ]+"?(?:[,;\t] ?"?[\w ]+"?)')
-_QUOTED = re.compile(r"""(["']).*\1,?""")
+_QUOTED = re.compile(r"""(["']).*\1""")
 _SYNSET = re.compile(r"n\d{8}[\s:,;]+(\S.*)")
 
 
 def import_labels(path: Path) -> tuple[list[str], str]:
     """The names in the order of the classes, and the form that they were read in."""
-    text = read_text(path)
+    if not (text := read_text(path)).strip():
+        raise ModelError(f"{path} is empty")
     try:
         if path.suffix.lower() == ".json" or re.match(r"""\s*(\{|\[\s*["'[])""", text):
             return labels_from_literal(text), "a list or a map"
         if path.suffix.lower() in (".yaml", ".yml") or re.search(r"^names\s*:", text, re.M):
             return _from_yaml(text), "YAML's names"
-        lines = [line.strip() for line in text.split("\n") if line.replace(",", "").strip("; \t")]
-        if numbered := _by_number(lines):
+        lines = (line.strip().rstrip(",;") for line in text.split("\n"))  # less empty cells
+        if numbered := _by_number(list(filter(None, lines))):
             return numbered, "numbered lines"
     except (ValueError, yaml.YAMLError) as error:
         raise ModelError(f"{path}: {one_line(error)}") from None
@@ -78,7 +79,8 @@ def _by_number(lines: list[str]) -> list[str] | None:
         return None  # "1 star" and "20 mph" are right as they stand
     for index, (line, match) in enumerate(zip(lines, matches, strict=True)):
         if not match and (index or not _HEADER.fullmatch(line)):
-            raise ValueError(f"{line!r} has no number, but the other lines do")
+            cure = "A table may have two columns, number and name, under one header"
+            raise ValueError(f"{line!r} has no number, but the other lines do. {cure}")
     if len(set(numbers)) < len(numbers):
         raise ValueError(f"the number {Counter(numbers).most_common(1)[0][0]} is there twice")
     names = (_name(entry["name"]) for entry in entries)

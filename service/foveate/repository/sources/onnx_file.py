@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
 import onnx
-from onnx import helper
 
 from foveate.errors import SetupError
 from foveate.repository.graph import activation, editing, files, instance_norm, opsets, quantized
 from foveate.repository.graph.normalize import declared_size, image_input
-from foveate.repository.sources.findings import IMAGENET, LEVELS, Findings
+from foveate.repository.sources.findings import Findings
+from foveate.repository.sources.levels import settle_levels
 from foveate.repository.sources.metadata import read_metadata
 from foveate.repository.sources.outputs import is_row, keep_one_output
 from foveate.repository.sources.probe import probe
@@ -17,13 +16,11 @@ from foveate.repository.sources.scores import settle_activation
 from foveate.repository.sources.styles import adapt_style
 from foveate.tasks import TASKS
 
-_NEUTRAL = {"mean": (0, 0, 0), "std": (1, 1, 1)}
-_LARGEST_FOR_WHITE_1 = 4  # a mean or a deviation above this is in levels of 255
-
 
 def read_onnx(path: Path, found: Findings) -> onnx.ModelProto:
     model = files.read(path)
-    image = image_input(model)
+    editing.replace(model.graph.input, [image_input(model)])
+    model.ir_version = max(model.ir_version, 4)  # before 4, weights had to be inputs
     instance_norm.expand_tensorrt_nodes(model)
     opsets.replace_withdrawn(model)
     read_metadata(model, found)
@@ -31,11 +28,7 @@ def read_onnx(path: Path, found: Findings) -> onnx.ModelProto:
     task = TASKS[found["task"]]
     if not task.gives_picture:
         _settle_size(model, found)
-    kind = helper.tensor_dtype_to_np_dtype(image.type.tensor_type.elem_type)
-    _settle_levels(found, kind)
-    if kind.kind in "iu":
-        _check_whole_levels(found, kind)
-        quantized.widen_input(model.graph)
+    settle_levels(model, found)
     if quantized.computes_on_integers(model.graph):
         found.remarks.append(
             "The graph computes on 8-bit integers, which TensorRT can't, so it runs only on the "
@@ -58,40 +51,6 @@ def _settle_size(model: onnx.ModelProto, found: Findings) -> None:
         raise SetupError("The graph does not fix its input's size: pass --size")
     if not found["resize"]:
         found.infer("assumed, as is usual for ImageNet", resize=max(found["size"]) * 256 // 224)
-
-
-def _settle_levels(found: Findings, kind: np.dtype) -> None:
-    given = found.choices.input
-    paints = TASKS[found["task"]].gives_picture
-    if LEVELS & given.keys():
-        if found["mean"] and found["std"]:  # the file's own would not go with the user's
-            found.infer("neutral, beside the flags", **_NEUTRAL)
-        numbers = [*given.get("mean", ()), *given.get("std", ())]
-        if set(numbers) - {0, 1}:
-            large = max(map(abs, numbers)) > _LARGEST_FOR_WHITE_1
-            found.infer("from the size of --mean and --std", white=255 if large else 1)
-    if found["white"]:
-        return
-    if kind.kind in "iu":
-        found.infer(f"the graph takes {kind}", white=255)
-    elif paints:
-        found.infer("assumed, as is usual for a style", white=255)
-    elif not LEVELS & given.keys():
-        order = -1 if found["channels"] == "bgr" else 1
-        usual = {key: values[::order] for key, values in IMAGENET.items()}
-        found.infer("assumed, as is usual for ImageNet", **usual)
-
-
-def _check_whole_levels(found: Findings, kind: np.dtype) -> None:
-    """A cast to whole numbers would wreck values that were scaled, or that do not fit."""
-    spec, limits = found.input(), np.iinfo(kind)
-    fits = all(limits.min <= black <= limits.max - 255 for black in spec.bias)
-    if not (fits and np.allclose(spec.gain, 1)):
-        mean = 128 if limits.max < 255 else 0
-        raise SetupError(
-            f"The graph takes {kind}, which can't hold normalized values. "
-            f"Pass --white 255 --mean {mean} --std 1"
-        )
 
 
 def _settle_embedding(model: onnx.ModelProto, found: Findings) -> None:
