@@ -55,12 +55,16 @@ def class_token(folder):
     return [folder, "--task", "embed"], tokens[0, 0]
 
 
-def clip(folder):
+def zero_shot(folder, family):
     words = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
     vocabulary = {word: i for i, word in enumerate([*words, "<|startoftext|>", "<|endoftext|>"])}
     text = TOWER | {"vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53}
-    config = transformers.CLIPConfig(text_config=text, vision_config=VISION, projection_dim=16)
-    transformers.CLIPModel(config).save_pretrained(folder)
+    towers = {"text_config": text, "vision_config": VISION}
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(family, **towers))
+    if family == "siglip":
+        model.logit_scale.fill_(2.5)
+        model.logit_bias.fill_(-1)
+    model.save_pretrained(folder)
     transformers.CLIPTokenizer(vocab=vocabulary, merges=[]).save_pretrained(folder)
     transformers.CLIPImageProcessor(size=36, crop_size=32).save_pretrained(folder)
     pipeline = transformers.pipeline("zero-shot-image-classification", str(folder))
@@ -68,6 +72,14 @@ def clip(folder):
     return [folder, "--labels", folder.parent / "pets.txt", "--prompt", "a {} at home"], in_order(
         answers
     )
+
+
+def clip(folder):
+    return zero_shot(folder, "clip")
+
+
+def siglip(folder):
+    return zero_shot(folder, "siglip")
 
 
 def tiny_timm(**more):
@@ -81,6 +93,17 @@ def timm_folder(folder):
     model, planes = tiny_timm(pretrained_cfg_overlay={"input_size": (3, 96, 48)})
     timm.models.save_for_hf(model, folder, {"label_names": PETS}, safe_serialization=True)
     return [folder], model(planes).softmax(1)[0]
+
+
+def timm_by_trainer(folder):
+    own = timm.models.get_pretrained_cfg("test_resnet").to_dict() | {"crop_pct": 0.7}
+    config = transformers.TimmWrapperConfig(
+        architecture="test_resnet", label_names=PETS, num_labels=4, pretrained_cfg=own
+    )
+    model = transformers.TimmWrapperForImageClassification(config)
+    torch.nn.init.normal_(model.timm_model.fc.weight, std=2)
+    model.save_pretrained(folder)
+    return [folder], in_order(transformers.pipeline("image-classification", str(folder))(PICTURE))
 
 
 def timm_features(folder):
@@ -104,7 +127,16 @@ def torchvision_checkpoint(folder):
     return [path, *flags], model(planes).softmax(1)[0]
 
 
-MAKERS = [tagger, class_token, clip, timm_folder, timm_features, torchvision_checkpoint]
+MAKERS = [
+    tagger,
+    class_token,
+    clip,
+    siglip,
+    timm_folder,
+    timm_by_trainer,
+    timm_features,
+    torchvision_checkpoint,
+]
 
 
 def add(models, *arguments):

@@ -47,6 +47,25 @@ def test_top_1_equals_the_librarys(start, tmp_path, on_gpu, repo, library):
     assert agreed >= (196 if on_gpu else 198)
 
 
+@needs_data
+@pytest.mark.timeout(1200)
+def test_dinov2_gives_the_pooled_output(start, tmp_path, on_gpu):
+    import transformers
+
+    repo = "facebook/dinov2-small"
+    result = foveate("add", f"hf:{repo}", "--task", "embed", "--models", tmp_path)
+    assert result.returncode == 0, result.stderr
+    server = start(models=tmp_path)
+    model = transformers.AutoModel.from_pretrained(repo)
+    processor = transformers.AutoImageProcessor.from_pretrained(repo)
+    for path in list(reference_photos())[:10]:
+        picture = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
+        with torch.inference_mode():
+            theirs = model(**processor(picture, return_tensors="pt")).pooler_output
+        ours = server.http.post("/embed", content=path.read_bytes()).json()["embedding"]
+        assert torch.cosine_similarity(torch.tensor([ours]), theirs) > (0.99 if on_gpu else 0.999)
+
+
 def test_a_model_that_is_no_image_classifier_is_refused(tmp_path):
     result = foveate("add", "hf:sentence-transformers/all-MiniLM-L6-v2", "--models", tmp_path)
     assert result.returncode == 2

@@ -28,11 +28,10 @@ def stored(folder, name):
 def test_its_engine_builds(tmp_path, name):
     model = stored(tmp_path, name)
     recipe = recipe_for(model.manifest, "fp16")
-    from foveate.backends.cuda.engines.plans import build_plan
+    from foveate.backends.cuda.engines.plans import Target, build_plan
 
-    (profile,) = recipe.profiles.values()
     graph = recipe.prepare(onnx.load(model.graph))
-    assert build_plan(rtx(), graph, profile, tmp_path / "timings", print)
+    assert build_plan(rtx(), graph, recipe.profile, Target(89, 8 << 30), print)
 
 
 def test_quantizing_in_floats_gives_the_same_logits(tmp_path):

@@ -58,11 +58,14 @@ def _skip_round_trips(graph: onnx.GraphProto, wide: set[str]) -> None:
     """The converter casts to FP16 and back between one FP32 node and the next."""
     producers = editing.producers(graph)
 
+    def before_cast(name: str, to: int) -> str:
+        node = producers.get(name)
+        casts = node and node.op_type == "Cast" and editing.attributes_of(node)["to"] == to
+        return node.input[0] if node and casts else ""
+
     def source(name: str) -> str:
-        back = producers.get(name)
-        there = producers.get(back.input[0]) if back and back.op_type == "Cast" else None
-        origin = producers.get(there.input[0]) if there and there.op_type == "Cast" else None
-        return there.input[0] if there and origin and origin.name in wide else name
+        first = before_cast(before_cast(name, onnx.TensorProto.FLOAT), onnx.TensorProto.FLOAT16)
+        return first if first and first in producers and producers[first].name in wide else name
 
     for node in graph.node:
         if node.name in wide:

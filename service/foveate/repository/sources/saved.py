@@ -24,7 +24,7 @@ def load_saved(place: Path | Source, found: Findings) -> Network:
     config = json.loads(path.read_bytes())
     if found["task"] == "stylize":
         raise SetupError(f"{location} is not a model to stylize: a style is added as an ONNX file")
-    if "pretrained_cfg" in config or "architecture" in config:
+    if "model_type" not in config and config.keys() & {"pretrained_cfg", "architecture"}:
         from foveate.repository.sources import timm_models
 
         network = timm_models.load_saved(f"{scheme}:{location}", config, found)

@@ -13,7 +13,11 @@ from foveate.repository.sources.pytorch import Network
 
 def load_saved(location: str, config: dict[str, Any], found: Findings) -> Network:
     """`location` is as timm names it: hf-hub:ORG/NAME or local-dir:PATH."""
-    module = timm.create_model(location, pretrained=True, exportable=True)
+    return adopt(timm.create_model(location, pretrained=True, exportable=True), config, found)
+
+
+def adopt(module: Any, config: dict[str, Any], found: Findings) -> Network:
+    """For a module whose weights are loaded already."""
     names = config.get("label_names") or config.get("id2label")
     if names and module.num_classes and found["task"] != "embed" and not found["labels"]:
         found.infer("from config.json", labels=labels_from_json(names))

@@ -9,7 +9,7 @@ from PIL import Image
 
 from foveate.errors import SetupError, one_line
 from foveate.repository.labels import labels_from_json
-from foveate.repository.sources import zero_shot
+from foveate.repository.sources import timm_models, zero_shot
 from foveate.repository.sources.findings import Findings
 from foveate.repository.sources.processors import processor_input
 from foveate.repository.sources.pytorch import Network
@@ -20,6 +20,8 @@ def load_saved(location: str, config: dict[str, Any], found: Findings) -> Networ
     transformers.logging.set_verbosity_error()  # what matters in its warnings is checked here
     transformers.logging.disable_progress_bar()
     architecture = (config.get("architectures") or [""])[0]
+    if config.get("model_type") == "timm_wrapper":
+        return _wrapped_timm(location, config, found)
     found.infer("assumed; see --task", task="classify")
     if found["task"] == "embed":
         module, rows = _embedder(location, architecture, found)
@@ -34,6 +36,14 @@ def load_saved(location: str, config: dict[str, Any], found: Findings) -> Networ
         if not found["labels"]:
             found.infer("from config.json", labels=labels_from_json(module.config.id2label))
     return Network(module, rows, _processor(location, found))
+
+
+def _wrapped_timm(location: str, config: dict[str, Any], found: Findings) -> Network:
+    embeds = found["task"] == "embed"
+    kind = transformers.AutoModel if embeds else transformers.AutoModelForImageClassification
+    module = _trained(kind, location, "a trained model").timm_model
+    module.pretrained_cfg = config.get("pretrained_cfg") or module.pretrained_cfg
+    return timm_models.adopt(module, config, found)
 
 
 def _load(kind: Any, location: str) -> tuple[Any, list[str]]:
