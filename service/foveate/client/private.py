@@ -15,7 +15,8 @@ from foveate.settings import Settings
 
 # One user's own pictures: no keys, no hurry, and one client can't keep more front ends busy.
 _PRIVATE: dict[str, Any] = {"api_keys": [], "request_timeout": 600, "workers": 1}
-_ANY_LOCAL_PORT = {"host": "127.0.0.1", "port": 0}
+# The variables that place a shared service must not place this one.
+_LOCAL = {"host": "127.0.0.1", "port": 0, "grpc_port": None, "root_path": ""}
 _POLL_SECONDS = 0.05
 
 
@@ -55,7 +56,7 @@ def start(*names: str, **settings: Any) -> Client:
 
 
 def private_settings(**given: Any) -> Settings:
-    return Settings(**_PRIVATE | _ANY_LOCAL_PORT | given)
+    return Settings(**_PRIVATE | _LOCAL | given)
 
 
 @contextmanager

@@ -47,7 +47,8 @@ class Model(BaseModel, extra="allow"):
     default: bool
     state: str
     detail: str | None
-    version: str = ONLY_VERSION
+    version: str | None = ONLY_VERSION
+    """None until one has loaded."""
     versions: list[str] = [ONLY_VERSION]
 
 
