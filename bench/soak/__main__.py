@@ -6,6 +6,8 @@ goes through all the faults at least once, even if that takes longer than was as
 
 import asyncio
 import json
+import re
+import statistics
 import sys
 import time
 
@@ -44,10 +46,13 @@ async def soak(server, seconds, count):
     return clients, calm, troubled
 
 
-def growth(earlier, later):
-    """By the peaks, since a process that has just been replaced is smaller than it will be."""
-    kinds = set.intersection(*map(set, earlier + later))
-    return {k: max(r[k] for r in later) / max(r[k] for r in earlier) - 1 for k in sorted(kinds)}
+def check_memory(clients, phase, earlier, later, typical):
+    print(f"PSS in MiB, {phase}:", *(r["pss_mib"] for r in later[:: 1 + len(later) // 20]))
+    for kind in sorted(set.intersection(*map(set, earlier + later))):
+        before, after = (typical([r[kind] for r in readings]) for readings in (earlier, later))
+        print(change := f"{kind}, {phase}: from {before:.0f} to {after:.0f}")
+        if after > before * (1 + _MAX_GROWTH):
+            clients.found("memory", change)
 
 
 def main():
@@ -59,17 +64,13 @@ def main():
         if server.model == REFERENCE_MODEL:
             pictures.agreement(server)
         clients, calm, troubled = uvloop.run(soak(server, given.seconds, given.clients))
-        if "Traceback" in server.log:
-            clients.found("traceback", server.log[server.log.index("Traceback") :][:1500])
+        for traceback in re.findall(r"Traceback .*\n(?: .*\n)+.*", server.log):
+            clients.found("traceback", f"...{traceback[-900:]}")
 
     half = (len(calm) + 1) // 2
-    for phase, earlier, later in ("calm", calm[:half], calm[half:]), ("faults", calm, troubled):
-        grown = growth(earlier, later) if later else {}
-        print(f"Memory, {phase}:", *(f"{k} {later[-1][k]} ({v:+.1%})" for k, v in grown.items()))
-        if max(grown.values(), default=0) > _MAX_GROWTH:
-            clients.found(
-                "memory", f"It grew: {[r['pss_mib'] for r in earlier + later]} MiB of PSS"
-            )
+    check_memory(clients, "with no faults", calm[:half], calm[half:], statistics.median)
+    if troubled:  # by the peaks, since a process that has just been replaced is still small
+        check_memory(clients, "with faults", calm, troubled, max)
     print(json.dumps(clients.summary()))
     return bool(clients.findings)
 
