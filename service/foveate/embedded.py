@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+from foveate.repository.store import Store
 from foveate.settings import Settings
 from foveate.supervisor import Supervisor
 
@@ -14,15 +15,19 @@ from foveate.supervisor import Supervisor
 def supervised(
     settings: Settings, devices: list[str], listeners: Sequence[socket.socket], models: list[str]
 ) -> Iterator[Supervisor]:
-    """Enters once the first of `models` is ready. `stopping` is set if the service fails later."""
+    """Enters once the first of `models` is ready. `stopping` is set if the service fails later.
+
+    "NAME" serves the versions in use, and "NAME:2" serves that stored version in their place.
+    """
+    wanted = _versions_by_name(Store(settings.models), models)
     supervisor = Supervisor(settings, devices, listeners)
     ready: Future[object] = Future()
 
     def supervise() -> None:
         try:
             with supervisor:
-                for name in models:
-                    supervisor.state.want(name)
+                for name, versions in wanted.items():
+                    supervisor.state.want(name, versions)
                 supervisor.watch(ready.set_result)
         except Exception as error:
             if not ready.done():
@@ -39,3 +44,14 @@ def supervised(
     finally:
         supervisor.stopping.set()
         thread.join()
+
+
+def _versions_by_name(store: Store, models: Sequence[str]) -> dict[str, list[str]]:
+    wanted: dict[str, list[str]] = {}
+    for model in models:
+        name, _, version = (model, "", "") if model in store.names() else model.partition(":")
+        versions = wanted.setdefault(name, [])
+        if version and version not in versions:
+            store.check_holds(name, [version])
+            versions.append(version)
+    return wanted

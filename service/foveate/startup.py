@@ -1,4 +1,4 @@
-"""What is settled before any process starts: the port, the first models and the defaults."""
+"""What the supervisor settles for a service: the port, the models and the defaults."""
 
 import logging
 import socket
@@ -72,6 +72,19 @@ def _mains(store: Store) -> list[str]:
 def want_all(settings: Settings, rendezvous: SharedState) -> None:
     for name in Store(settings.models).names():
         rendezvous.want(name)
+
+
+def reload(settings: Settings, state: SharedState) -> None:
+    """Makes a running service follow the models folder. A signal handler may call this."""
+    # A folder that is briefly out of reach must not empty the service.
+    if not (names := set(Store(settings.models).names())):
+        log.error("Not reloading: %s holds no model", settings.models)
+        return
+    log.info("Reloading %s", settings.models)
+    for name in state.wanted().keys() - names - {settings.default_model}:
+        state.unwant(name)
+    for name in sorted(names | (state.wanted().keys() & {settings.default_model})):
+        state.want(name)
 
 
 def _pull(store: Store, name: str) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded
-from tests.support.server import problem
+from tests.support.server import problem, wait_for, with_module
 
 
 def test_models_and_the_start_line_say_what_runs(server, on_gpu):
@@ -15,6 +15,9 @@ def test_models_and_the_start_line_say_what_runs(server, on_gpu):
     assert model["input"]["size"] == [32, 32]
     assert model["precision"] == ("fp16" if on_gpu else "fp32")
     assert model["runtime"].startswith("tensorrt" if on_gpu else "onnxruntime")
+    assert (model["version"], model["versions"], model["activation"]) == ("1", ["1"], "softmax")
+    assert model["decoders"] and model["batch_sizes"][0] == 1
+    assert server.models()["tint"]["activation"] is None
     line = server.wait_for_log("Serving on .*")[0]
     assert all(
         part in line for part in (server.url, *model["devices"], model["runtime"], model["decoder"])
@@ -78,3 +81,28 @@ def test_broken_models_are_reported_and_stop_no_other(start, tmp_path):
     assert server.http.get("/readyz").status_code == 200
     assert_close(models.seen(server, JPEG), CORNERS)
     assert "foveate add mosaic" in server.http.post("/stylize", content=JPEG).json()["detail"]
+
+
+# A model that changes after its load has returned, as one does whose other engines come later.
+CHANGING = """
+import sys
+if "foveate.worker" in sys.orig_argv:
+    from foveate.backends.cpu.model import CpuModel
+    plain = CpuModel.run
+    def run(self, work):
+        self.batch_sizes, self.runtime = [1, 2], "other 1.0"
+        self.fallbacks["some_part"] = "It is slow"
+        return plain(self, work)
+    CpuModel.run = run
+"""
+
+
+def test_what_changes_in_a_loaded_model_is_reported(start, tmp_path):
+    server = start(device="cpu", env=with_module(tmp_path, "sitecustomize", CHANGING))
+    assert server.models()["quadrants"]["batch_sizes"] == [1, 2, 3, 4]
+    models.seen(server, JPEG)
+    wait_for(lambda: server.models()["quadrants"]["fallbacks"] == {"some_part": "It is slow"})
+    model = server.models()["quadrants"]
+    assert (model["batch_sizes"], model["runtime"]) == ([1, 2], "other 1.0")
+    assert server.metric("foveate_fallback", part="some_part", model="quadrants") == 1
+    server.wait_for_log("quadrants: It is slow")

@@ -1,6 +1,7 @@
 """/models, /healthz, /readyz and /metrics."""
 
 import asyncio
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -9,6 +10,7 @@ from foveate.api.exchange import Exchange
 from foveate.api.schemas import ModelInfo, ModelList
 from foveate.channel.messages import ModelStatus
 from foveate.serving.registry import ModelRegistry
+from foveate.tasks import TASKS
 
 router = APIRouter(tags=["status"])
 
@@ -42,16 +44,28 @@ async def metrics(request: Request) -> Response:
 
 
 def _describe(registry: ModelRegistry, model: ModelStatus) -> ModelInfo:
+    """One entry for a name, which describes its default version."""
     workers = [link.status for link in registry.links if link.status]
     fallbacks = {part: why for worker in workers for part, why in worker.fallbacks.items()}
+    facts: dict[str, Any] = dict.fromkeys(["input", "classes", "precision", "instance_norm"])
+    facts |= {"runtime": workers[0].runtime, "fallbacks": fallbacks}
+    if model.versions:
+        version = model.versions[0]
+        task = TASKS[version.task](version.input, version.output, version.labels)
+        facts |= version.model_dump(
+            include={"input", "precision", "instance_norm", "runtime", "batch_sizes"}
+        ) | {
+            "version": version.key.version,
+            "versions": registry.versions(model.name),
+            "classes": len(version.labels) or None,
+            "activation": getattr(task, "activation", None),
+            "decoders": [decoder.name for decoder in version.decoders],
+            "fallbacks": fallbacks | version.fallbacks,
+        }
     return ModelInfo(
-        **model.model_dump(
-            include={"name", "task", "state", "detail", "input", "precision", "instance_norm"}
-        ),
+        **model.model_dump(include={"name", "task", "state", "detail"}),
+        **facts,
         default=model.name == registry.default(model.task),
-        classes=len(model.labels) or None,
-        runtime=workers[0].runtime,
         decoder=", ".join(sorted({worker.decoder for worker in workers})),
         devices=[worker.device for worker in workers],
-        fallbacks=fallbacks | model.fallbacks,
     )

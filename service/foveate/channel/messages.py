@@ -105,26 +105,51 @@ class ModelKey(NamedTuple):
         return int.from_bytes(hashlib.sha256(repr(tuple(self)).encode()).digest()[:7])
 
 
+class VersionStatus(BaseModel):
+    """One version that a worker has ready."""
+
+    key: ModelKey
+    task: Task
+    input: Input
+    output: dict[str, Any]
+    labels: list[str]
+    decoders: list[DecoderLimits]
+    batch_sizes: list[int]
+    runtime: str
+    precision: str
+    instance_norm: str | None
+    fallbacks: dict[str, str]
+
+
 class ModelStatus(BaseModel):
     name: str
     task: Task | None = None
-    request: str = ""
-    """The load request that this status answers."""
+    number: int = 0
+    """Counts the names from 0, the same way in every process."""
     state: Literal["loading", "ready", "failed"] = "loading"
     detail: str | None = None
-    key: ModelKey | None = None
-    input: Input | None = None
-    output: dict[str, Any] = {}
-    labels: list[str] = []
-    decoders: list[DecoderLimits] = []
-    precision: str | None = None
-    instance_norm: str | None = None
-    fallbacks: dict[str, str] = {}
+    """The progress of a first load, or why the last load failed."""
+    versions: list[VersionStatus] = []
+    """The default first. Empty unless it is ready."""
+    since: int = 0
+    """The request that brought these versions."""
+
+
+class Answer(NamedTuple):
+    """To a request to load or unload a model, and to all earlier ones."""
+
+    request: int
+    error: str | None
+    """Why a load has not come about."""
 
 
 class WorkerStatus(BaseModel):
+    pid: int
     device: str
     runtime: str
     decoder: str
     fallbacks: dict[str, str]
+    main_task: Task | None = None
+    """That of the service's default model, loaded or not."""
     models: dict[str, ModelStatus] = {}
+    answers: dict[str, Answer] = {}

@@ -1,20 +1,24 @@
 """What one service's processes share, and what outlives each of them."""
 
-import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel
 
+from foveate.channel import calls
+from foveate.channel.rollouts import Rollouts
 from foveate.series import REGION_BYTES
+
+Arguments = ParamSpec("Arguments")
+Reply = TypeVar("Reply")
 
 
 class SharedState(BaseModel):
-    """Memory files that every child inherits. None has a name that a sweep of /tmp could take."""
+    """Descriptors that every child inherits. None has a name that a sweep of /tmp could take."""
 
     token: str
     worker_count: int
@@ -24,11 +28,12 @@ class SharedState(BaseModel):
     @contextmanager
     def create(cls, worker_count: int, process_count: int) -> Iterator[Self]:
         with ExitStack() as stack:
-            names = ("metrics", "queues", "wanted", "huge-picture-lock")
+            names = ("metrics", "queues", "holds", "huge-picture-lock")
             fds = {name: os.memfd_create(f"foveate-{name}") for name in names}
             for fd in fds.values():
                 stack.callback(os.close, fd)
             os.ftruncate(fds["metrics"], process_count * REGION_BYTES)
+            fds["rollouts"] = stack.enter_context(calls.answering(Rollouts(worker_count)))
             yield cls(token=secrets.token_hex(16), worker_count=worker_count, fds=fds)
 
     def path(self, name: str) -> Path:
@@ -39,26 +44,22 @@ class SharedState(BaseModel):
     def worker_sockets(self) -> list[str]:
         return [f"\0foveate-{self.token}-{index}" for index in range(self.worker_count)]
 
-    # Which models to serve is kept here, not sent as commands, so that it outlives any worker.
+    def ask(
+        self,
+        method: Callable[Concatenate[Rollouts, Arguments], Reply],
+        *arguments: Arguments.args,
+        **_: Arguments.kwargs,
+    ) -> Reply:
+        """Calls a method of the supervisor's `Rollouts`, with positional arguments."""
+        reply: Reply = calls.call(self.fds["rollouts"], method, *arguments)
+        return reply
 
-    def want(self, model: str) -> str:
-        """Asks every worker to load, or load again. Their status will quote the returned token."""
-        self._append(model, token := secrets.token_hex(8))
-        return token
+    def want(self, model: str, versions: Sequence[str] = ()) -> str:
+        """Asks for these versions, or else those in use. Returns the request's number."""
+        return str(self.ask(Rollouts.want, model, tuple(versions)))
 
     def unwant(self, model: str) -> None:
-        self._append(model, None)
+        self.ask(Rollouts.unwant, model)
 
     def wanted(self) -> dict[str, str]:
-        return {model: token for model, token in self._read().items() if token}
-
-    def queue_number(self, worker: int, model: str) -> int:
-        """The same in every process, for a model that has been wanted."""
-        return list(self._read()).index(model) * self.worker_count + worker
-
-    def _append(self, model: str, token: str | None) -> None:
-        with self.path("wanted").open("a") as log:  # one short append needs no lock
-            log.write(json.dumps([model, token]) + "\n")
-
-    def _read(self) -> dict[str, str | None]:
-        return dict(map(json.loads, self.path("wanted").read_text().splitlines()))
+        return {plan.name: str(plan.asked) for plan in self.ask(Rollouts.plans) if plan.wanted}

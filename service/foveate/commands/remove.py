@@ -8,7 +8,7 @@ from foveate.repository.store import Store
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name")
-    parser.add_argument("version", nargs="?", default="", help="by default all of them")
+    parser.add_argument("version", nargs="?", help="by default all of them")
     flags.add_settings(parser, ["models"])
 
 

@@ -132,17 +132,17 @@ class Store:
         """Chooses the versions to serve, the default first."""
         self.check_holds(name, versions)
         with self._writing() as scratch:
-            for version in versions:
+            for version in versions:  # it must be readable, and still there
                 self.open(name, version)
             stored = self._versions(name)
             stored.record(list(dict.fromkeys(versions)), stored.last(), scratch)
 
-    def remove(self, name: str, version: str = "") -> None:
+    def remove(self, name: str, version: str | None = None) -> None:
         """With no version, the whole model."""
-        self.check_holds(name, [version] if version else [])
+        self.check_holds(name, [] if version is None else [version])
         with self._writing() as scratch:
             versions = self._versions(name)
-            if not version:
+            if version is None:
                 versions.folder.rename(scratch / name)
                 return
             self._check_unused(name, version)

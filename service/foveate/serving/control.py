@@ -1,12 +1,14 @@
 """Lists, loads and unloads the models of the models folder, at a client's request."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Iterator
 
-from foveate.channel.messages import ModelStatus
+from foveate.channel.messages import Answer, ModelStatus
+from foveate.channel.rollouts import Rollouts
 from foveate.channel.state import SharedState
 from foveate.errors import Forbidden, NotReady, RequestError, UnknownModel
 from foveate.repository.store import Store
+from foveate.repository.versions import FIRST
 from foveate.serving.registry import ModelRegistry
 from foveate.settings import Settings
 
@@ -25,27 +27,21 @@ class ModelControl:
         self._registry = registry
 
     def index(self, only_ready: bool) -> list[dict[str, str]]:
-        """Every model, loaded or not, in the words of the Open Inference Protocol."""
-        entries = []
-        for name in self._names():
-            unloaded = ModelStatus(name=name, state="failed", detail="unloaded")
-            status = self._registry.statuses.get(name, unloaded)
-            if status.state == "ready" or not only_ready:
-                state, reason = _STATES[status.state], status.detail or ""
-                entries.append({"name": name, "version": "1", "state": state, "reason": reason})
-        return entries
+        """Every version of every model, in the words of the Open Inference Protocol."""
+        entries = [entry for name in self._names() for entry in self._entries(name)]
+        return [entry for entry in entries if entry["state"] == "READY" or not only_ready]
 
     async def load(self, name: str) -> None:
+        """Returns once the versions in use are served."""
         self.check_allowed(name)
-        token = self._state.want(name)
-        loaded = await self._settled(name, lambda status: status and status.request == token)
-        if cause := next((status.detail for status in loaded if status and status.detail), None):
-            raise LoadFailed(f"The model {name} failed to load: {cause}")
+        request = await asyncio.to_thread(self._state.ask, Rollouts.want, name, ())
+        for answer in await self._answers(name, request):
+            if answer.error:
+                raise LoadFailed(f"The model {name} failed to load: {answer.error}")
 
     async def unload(self, name: str) -> None:
         self.check_allowed(name)
-        self._state.unwant(name)
-        await self._settled(name, lambda status: status is None)
+        await self._answers(name, await asyncio.to_thread(self._state.ask, Rollouts.unwant, name))
 
     def check_allowed(self, name: str) -> None:
         if not self._settings.model_control:
@@ -59,15 +55,24 @@ class ModelControl:
     def _names(self) -> list[str]:
         return sorted({*Store(self._settings.models).names(), *self._registry.statuses})
 
-    async def _settled(
-        self, name: str, done: Callable[[ModelStatus | None], object]
-    ) -> list[ModelStatus | None]:
-        """The model's status on each worker, once `done` holds for them all."""
+    def _entries(self, name: str) -> Iterator[dict[str, str]]:
+        unloaded = ModelStatus(name=name, state="failed", detail="unloaded")
+        status = self._registry.statuses.get(name, unloaded)
+        served = self._registry.versions(name)
+        stored = Store(self._settings.models).versions(name)
+        for version in sorted({*stored, *served}, key=int) or [FIRST]:
+            of = unloaded if served and version not in served else status
+            state, reason = _STATES[of.state], of.detail or ""
+            yield {"name": name, "version": version, "state": state, "reason": reason}
+
+    async def _answers(self, name: str, request: int) -> list[Answer]:
+        """Waits until every worker has answered that request or a later one."""
+        links = self._registry.links
         for _ in range(int(self._settings.request_timeout / _POLL_SECONDS)):
-            workers = [link.status for link in self._registry.links]
-            statuses = [worker.models.get(name) for worker in workers if worker]
-            if all(workers) and all(map(done, statuses)):
-                return statuses
+            latest = [link.status.answers.get(name) for link in links if link.status]
+            answers = [answer for answer in latest if answer and answer.request >= request]
+            if len(answers) == len(links):
+                return answers
             await asyncio.sleep(_POLL_SECONDS)
         raise NotReady(
             f"The change to {name} is still under way. The index will show when it is done."

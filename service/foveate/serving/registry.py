@@ -6,27 +6,16 @@ from contextlib import suppress
 
 from foveate.channel.arena import Arena
 from foveate.channel.link import Link
-from foveate.channel.messages import ModelKey, ModelStatus
+from foveate.channel.messages import ModelStatus
 from foveate.channel.state import SharedState
 from foveate.errors import ModelFailed, NotReady, UnknownModel, WrongTask
-from foveate.repository.store import Store
+from foveate.serving.offers import Offers
+from foveate.serving.offers import ServedModel as ServedModel
 from foveate.serving.wait import WaitEstimator
 from foveate.settings import Settings
 from foveate.tasks import TASKS
 
 _FIRST_STATUS_SECONDS = 0.5
-
-
-class ServedModel:
-    """A model that is ready on one worker."""
-
-    def __init__(self, link: Link, status: ModelStatus, estimator: WaitEstimator) -> None:
-        assert status.key and status.input and status.task
-        self.link, self.estimator = link, estimator
-        self.key, self.id = status.key, status.key.id
-        self.name, self.version = status.key.name, status.key.version
-        self.task = TASKS[status.task](status.input, status.output, status.labels)
-        self.decoders = status.decoders
 
 
 class ModelRegistry:
@@ -35,18 +24,17 @@ class ModelRegistry:
         self.statuses: dict[str, ModelStatus] = {}
         """Each model's best state on any worker."""
         self._main = settings.default_model
-        self._main_task = Store(settings.models).task_of(self._main or "") or "classify"
-        self._ready: dict[str, list[ServedModel]] = {}
+        self._main_task = "classify"
+        self._ready: dict[str, dict[str, list[ServedModel]]] = {}
+        """By name, then by version with the default first."""
         self._heard = asyncio.Event()
-        # Opened once: a model that is loaded again may still have pictures in flight.
-        self._estimator = functools.cache(
-            lambda worker, name: WaitEstimator(
-                state.path("queues"),
-                state.queue_number(worker, name),
-                number,
-                settings.workers or 1,
-            )
-        )
+
+        @functools.cache  # a model's versions share a queue, which may have pictures in it
+        def estimator(link: Link, model_number: int) -> WaitEstimator:
+            queue = model_number * len(self.links) + self.links.index(link)
+            return WaitEstimator(state.path("queues"), queue, number, settings.workers or 1)
+
+        self._offers = Offers(state, estimator, settings.request_timeout)
 
     async def wait_for_worker(self) -> None:
         """Briefly, so that a new front end does not refuse requests while a worker is ready."""
@@ -63,17 +51,33 @@ class ModelRegistry:
 
     def versions(self, name: str) -> list[str]:
         """The model's versions that are being served, the default first."""
-        return [offer.version for offer in self._ready.get(name, [])[:1]]
+        return list(self._ready.get(name, ()))
 
     def pick(self, name: str | None, task: str | None, version: str = "") -> ServedModel:
-        """The model on the least busy worker that has it ready."""
-        name = name or self.default(task)
-        if not (offers := self._ready.get(name or "")):
+        """The model on the least busy worker that has it ready.
+
+        It stays loaded until the calling asyncio task ends. If that task asks again, and the
+        model has been withdrawn in between, it gets the same one.
+        """
+        try:
+            model = self._choose(name or self.default(task), task, version)
+        except (UnknownModel, NotReady, WrongTask):
+            if earlier := self._offers.picked_earlier(name, task, version):
+                return earlier
+            raise
+        model.note_user()
+        return model
+
+    def _choose(self, name: str | None, task: str | None, version: str) -> ServedModel:
+        if not (versions := self._ready.get(name or "")):
             raise self._absence(name, task or self._main_task)
+        if not (offers := versions.get(version or next(iter(versions)))):
+            raise UnknownModel(
+                f"The model {name} has no version {version[:100]!r} in service. "
+                f"It has: {', '.join(versions)}."
+            )
         if task and offers[0].task.name != task:
             raise WrongTask(f"The model {name} is for /{offers[0].task.name}, not /{task}.")
-        if version and version != offers[0].version:
-            raise UnknownModel(f"The model {name} has no version {version[:100]!r} in service.")
         if len(offers) == 1:
             return offers[0]
         offers.append(offers.pop(0))  # so that equals take turns
@@ -94,16 +98,15 @@ class ModelRegistry:
         return UnknownModel(f"There is no model {name[:100]!r}. The models are: {known}.")
 
     def _refresh(self) -> None:
-        known: dict[tuple[Link, ModelKey | None], ServedModel] = {
-            (model.link, model.key): model for offers in self._ready.values() for model in offers
-        }
         self._heard.set()
-        self._ready, self.statuses = {}, {}
-        for worker, link in enumerate(self.links):
-            for name, status in link.status.models.items() if link.status else ():
-                if status.state == "ready":
-                    model = known.get((link, status.key))
-                    model = model or ServedModel(link, status, self._estimator(worker, name))
-                    self._ready.setdefault(name, []).append(model)
-                if status.state == "ready" or name not in self.statuses:
-                    self.statuses[name] = status
+        workers = [link.status for link in self.links if link.status]
+        self._main_task = next((w.main_task for w in workers if w.main_task), self._main_task)
+        # Workers switch a moment apart. Following the first keeps answers from going to and fro.
+        statuses = [status for worker in workers for status in worker.models.values()]
+        statuses.sort(key=lambda status: (status.state == "ready", status.since))
+        self.statuses = {status.name: status for status in statuses}
+        offers = self._offers.update(self.links)
+        self._ready = {
+            name: {each.key.version: offers[each.key] for each in status.versions}
+            for name, status in self.statuses.items()
+        }

@@ -1,28 +1,43 @@
-"""Keeps a worker's loaded models in step with the wanted ones, and its status told."""
+"""Keeps a worker's loaded models in step with the supervisor's plans."""
 
+import functools
 import logging
-import math
+import os
 import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import NamedTuple
 
 from foveate import heap
 from foveate.backends.base import Backend
-from foveate.channel.messages import ModelKey, ModelStatus, WorkerStatus
+from foveate.channel.messages import Answer, ModelKey, ModelStatus, WorkerStatus
+from foveate.channel.rollouts import Plan, Rollouts
+from foveate.channel.snapshot import Snapshot
 from foveate.channel.state import SharedState
 from foveate.errors import SetupError, one_line
 from foveate.metrics import Metrics
 from foveate.repository.store import Store
+from foveate.repository.versions import FIRST
 from foveate.settings import Settings
 from foveate.tasks import TASKS
-from foveate.worker.intake import Intake, LoadedModel
+from foveate.worker.announcer import Announcer
+from foveate.worker.intake import Intake
+from foveate.worker.loaded import LoadedModels
 
 _POLL_SECONDS = 0.1
-_WORKER_PARTS = ("device", "decoder")
-_MODEL_PARTS = ("decoder", "precision", "instance_norm", "encoder")
+_MAX_CAUSE = 1500
+_OVERTAKEN = "A later request has unloaded it"
 
 log = logging.getLogger(__name__)
 
 
+class _Failure(NamedTuple):
+    request: int
+    cause: str
+
+
 class Loader:
+    """Loads on a second thread, so that a long build delays no switch or unload."""
+
     def __init__(
         self,
         backend: Backend,
@@ -31,126 +46,148 @@ class Loader:
         state: SharedState,
         metrics: Metrics,
     ) -> None:
-        self.status = WorkerStatus(
-            device=backend.device,
-            runtime=backend.runtime,
-            decoder=backend.decoder,
-            fallbacks=backend.fallbacks,
-        )
         self.ready = False
         """True once any model has loaded."""
         self._backend = backend
-        self._intake = intake
-        self._settings = settings
+        self._main = settings.default_model
         self._store = Store(settings.models)
         self._state = state
-        self._metrics = metrics
-        self._answered: dict[str, str] = {}
-        self._retiring: dict[int, float] = {}
+        self._loaded = LoadedModels(intake, state)
+        self._announcer = Announcer(intake, metrics)
+        self._failures: dict[ModelKey, _Failure] = {}
+        self._progress: dict[str, str] = {}
+        self._task_in_folder = functools.cache(self._store.task_of)
+        self._thread = ThreadPoolExecutor(1)
+        self._job: Future[None] | None = None
 
     def serve(self) -> None:
         """Raises SetupError if none of the first models can be used."""
-        self._report_fallbacks("", self.status.fallbacks)
-        while self._step():
-            pass
-        if self.status.models and not self.ready:
-            causes = (f"{model.name}: {model.detail}" for model in self.status.models.values())
-            raise SetupError(f"No model can be served. {' '.join(causes)}")
-        self.ready = True
         while True:
-            if not self._step():
+            if self._step():
+                continue
+            if not self._job:
                 time.sleep(_POLL_SECONDS)
+            elif wait([self._job], _POLL_SECONDS).done:
+                self._job.result()  # raises if the device is lost
+                self._job = None
+                heap.trim()  # loading makes and drops several copies of the weights
 
     def _step(self) -> bool:
-        """Loads the most urgent model, and says whether there was one."""
-        wanted = self._state.wanted()
-        for name in self.status.models.keys() - wanted.keys():
-            log.info("%s: unloaded", name)
-            self._answered.pop(name, None)
-            self._replace(name, None)
-        for model_id, when in list(self._retiring.items()):
-            if when < time.monotonic():
-                del self._retiring[model_id], self._intake.models[model_id]
-        self._notice_new_fallbacks()
+        """Says whether it has changed the plans."""
+        plans = self._state.ask(Rollouts.plans)
+        for plan in plans:
+            plan.task = plan.task or self._task_in_folder(plan.name)
+        self._announce(plans)
+        needed = {key for plan in plans for key in plan.keys}
+        self._loaded.keep_only(needed)
+        for stale in set(self._failures) - needed:
+            del self._failures[stale]
 
-        due = [name for name, request in wanted.items() if self._answered.get(name) != request]
-        for name in due:
-            if name not in self.status.models:
-                self._replace(name, ModelStatus(name=name, task=self._store.task_of(name)))
-        if due:
-            name = min(due, key=self._urgency)
-            self._answered[name] = wanted[name]
-            self._load(name, wanted[name])
-            heap.trim()  # loading makes and drops several copies of the weights
-        return bool(due)
+        plans.sort(key=self._urgency)
+        for plan in plans:
+            if key := self._untried(plan.serving, plan.since):
+                self._start_loading(key, plan.since)
+        return any(map(self._advance, plans))
 
-    def _notice_new_fallbacks(self) -> None:
-        for name, status in list(self.status.models.items()):
-            loaded = status.key and self._intake.models.get(status.key.id)
-            if loaded and (fallbacks := loaded.model.fallbacks) != status.fallbacks:
-                self._report_fallbacks(name, fallbacks)
-                self._replace(name, status.model_copy(update={"fallbacks": fallbacks}))
+    def _urgency(self, plan: Plan) -> tuple[bool, bool, str]:
+        paints = bool(plan.task and TASKS[plan.task].gives_picture)
+        return plan.name != self._main, paints, plan.name
 
-    def _urgency(self, name: str) -> tuple[bool, bool, str]:
-        task = self.status.models[name].task
-        return name != self._settings.default_model, bool(task and TASKS[task].gives_picture), name
+    def _advance(self, plan: Plan) -> bool:
+        """Does this worker's next part in a roll-out."""
+        if plan.awaits(plan.asked):
+            self._propose(plan)
+            heap.trim()
+            return True
+        if not (trial := plan.trial) or os.getpid() in trial.passed | trial.failed:
+            return False
+        error = self._failure(trial.keys, trial.request)
+        if not error and (key := self._untried(trial.keys, trial.request)):
+            if not self._job:
+                self._state.ask(Rollouts.begin, plan.name, trial.request, os.getpid())
+                self._start_loading(key, trial.request)
+            return False
+        self._state.ask(Rollouts.report, plan.name, trial.request, os.getpid(), error)
+        return True
 
-    def _load(self, name: str, request: str) -> None:
-        current = self.status.models[name]
-
-        def progress(step: str) -> None:
-            log.info("%s: %s", name, step)
-            if current.state != "ready":
-                update = {"state": "loading", "detail": step}
-                self._replace(name, current.model_copy(update=update))
-
+    def _propose(self, plan: Plan) -> None:
         try:
-            stored = self._store.open(name)
-            key = ModelKey(name, stored.version, stored.digest)
-            model = self._backend.load(stored, progress)
+            versions = plan.versions or self._store.in_use(plan.name)
+            snapshots = [Snapshot.take(self._store.open(plan.name, each)) for each in versions]
+        except Exception as error:
+            self._state.ask(Rollouts.refuse, plan.name, plan.asked, _logged(plan.name, error))
+        else:
+            self._state.ask(Rollouts.propose, plan.name, plan.asked, snapshots)
+
+    def _start_loading(self, key: ModelKey, request: int) -> None:
+        self._job = self._job or self._thread.submit(self._load, key, request)
+
+    def _load(self, key: ModelKey, request: int) -> None:
+        def progress(step: str) -> None:
+            log.info("%s: %s", key.name, step)
+            self._progress[key.name] = step
+
+        if not (snapshot := self._state.ask(Rollouts.snapshot, key)):
+            return  # it has been unloaded meanwhile
+        try:
+            stored = snapshot.open()
+            self._loaded.add(key, stored, self._backend.load(stored, progress))
         except Exception as error:
             self._backend.check_health()
-            cause = one_line(error)
-            log.error("%s: %s", name, cause, exc_info=not isinstance(error, SetupError))
-            # A model that fails to load again goes on serving as it was.
-            state = "ready" if current.state == "ready" else "failed"
-            update = {"request": request, "state": state, "detail": cause}
-            self._replace(name, current.model_copy(update=update))
-            return
-        status = ModelStatus(
-            name=name,
-            task=stored.manifest.task,
-            request=request,
-            state="ready",
-            key=key,
-            input=stored.manifest.input,
-            output=stored.manifest.output,
-            labels=stored.labels,
-            decoders=model.decoders,
-            precision=model.precision,
-            instance_norm=model.instance_norm,
-            fallbacks=model.fallbacks,
+            self._failures[key] = _Failure(request, _logged(key.name, error, key.version))
+        self._progress.pop(key.name, None)
+
+    def _untried(self, keys: list[ModelKey], request: int) -> ModelKey | None:
+        missing = (key for key in keys if key not in self._loaded)
+        return next((key for key in missing if not self._failure([key], request)), None)
+
+    def _failure(self, keys: list[ModelKey], request: int) -> str | None:
+        """Each request gives a version that has failed another try."""
+        failures = (self._failures.get(key) for key in keys if key not in self._loaded)
+        return next((each.cause for each in failures if each and each.request >= request), None)
+
+    def _announce(self, plans: list[Plan]) -> None:
+        backend = self._backend
+        status = WorkerStatus(
+            pid=os.getpid(),
+            device=backend.device,
+            runtime=backend.runtime,
+            decoder=backend.decoder,
+            fallbacks=dict(backend.fallbacks),
+            main_task=next((plan.task for plan in plans if plan.name == self._main), None),
         )
-        self._retiring.pop(key.id, None)
-        self._intake.models[key.id] = LoadedModel(key, model, stored.task)
-        self._report_fallbacks(name, model.fallbacks)
-        self._replace(name, status)
-        self.ready = True
-        log.info("%s: ready in %s", name, model.precision)
+        for plan in plans:
+            model = self._describe(plan)
+            if plan.wanted:
+                status.models[plan.name] = model
+            if not plan.serving:
+                status.answers[plan.name] = Answer(plan.answered, plan.error or _OVERTAKEN)
+            elif model.state != "loading":
+                status.answers[plan.name] = Answer(plan.answered, model.detail)
+        self._announcer.announce(status)
 
-    def _replace(self, name: str, status: ModelStatus | None) -> None:
-        old = self.status.models.pop(name, None)
-        if old and old.key and old.key != (status and status.key):
-            # Requests that have already chosen it may still arrive.
-            self._retiring[old.key.id] = time.monotonic() + self._settings.request_timeout
-        if status:
-            self.status.models[name] = status
-        # A series can't be taken back from the other processes, so an unloaded model's is NaN.
-        self._metrics.model_ready(name).set(status.state == "ready" if status else math.nan)
-        self._intake.announce(self.status.model_dump_json().encode())
+        states = {model.state for model in status.models.values()}
+        if states == {"failed"} and not self.ready:
+            causes = (f"{model.name}: {model.detail}" for model in status.models.values())
+            raise SetupError(f"No model can be served. {' '.join(causes)}")
+        self.ready |= "ready" in states or not states
 
-    def _report_fallbacks(self, model: str, fallbacks: dict[str, str]) -> None:
-        for part in _MODEL_PARTS if model else _WORKER_PARTS:
-            self._metrics.fallback(part, model).set(part in fallbacks)
-        for reason in fallbacks.values():
-            log.warning("%s", f"{model}: {reason}" if model else reason)
+    def _describe(self, plan: Plan) -> ModelStatus:
+        status = ModelStatus(name=plan.name, task=plan.task, number=plan.number, since=plan.since)
+        if plan.serving and all(key in self._loaded for key in plan.serving):
+            status.state, status.detail = "ready", plan.error
+            status.versions = [self._loaded.status(key) for key in plan.serving]
+        elif cause := self._failure(plan.serving, plan.since):
+            status.state, status.detail = "failed", cause
+        elif not plan.serving and plan.answered == plan.asked:
+            status.state, status.detail = "failed", plan.error
+        else:
+            status.detail = self._progress.get(plan.name)
+        return status
+
+
+def _logged(name: str, error: Exception, version: str = FIRST) -> str:
+    cause = one_line(error)[:_MAX_CAUSE]
+    cause = cause if version == FIRST else f"Version {version}: {cause}"
+    log.error("%s: %s", name, cause, exc_info=not isinstance(error, SetupError))
+    return cause
