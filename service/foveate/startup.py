@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import threading
 from contextlib import suppress
 
 from foveate.channel.state import SharedState
@@ -76,6 +77,11 @@ def want_all(settings: Settings, rendezvous: SharedState) -> None:
 
 def reload(settings: Settings, state: SharedState) -> None:
     """Makes a running service follow the models folder. A signal handler may call this."""
+    # On a thread, since the interrupted code may hold a lock, and the disk may hang.
+    threading.Thread(target=_reload, args=[settings, state], daemon=True).start()
+
+
+def _reload(settings: Settings, state: SharedState) -> None:
     # A folder that is briefly out of reach must not empty the service.
     if not (names := set(Store(settings.models).names())):
         log.error("Not reloading: %s holds no model", settings.models)

@@ -31,7 +31,9 @@ def run(store, capsys, monkeypatch):
 
 def test_a_format_1_folder_is_version_1_and_stays_as_it_is(tmp_path):
     folder = models.store(tmp_path / NAME, models.quadrants(), models.classifier_manifest())
-    (folder / "2024").mkdir()  # the user's own, and no version
+    for own in ("1", "2024"):  # as a folder that came from Triton has
+        (folder / own).mkdir()
+        (folder / own / "model.onnx").touch()
     store, digest = Store(tmp_path), StoredModel.open(folder).digest
     assert (store.versions(NAME), store.in_use(NAME)) == (["1"], ["1"])
     assert add_version(store) == "2"

@@ -40,12 +40,11 @@ class Versions:
         return sorted(later | {FIRST} if first else later, key=int)
 
     def subfolders(self) -> set[str]:
-        files = (path for file in (MANIFEST, GRAPH) for path in self.folder.glob(f"*/{file}"))
-        return {path.parent.name for path in files if _NUMBER.fullmatch(path.parent.name)}
+        names = {path.parent.name for path in self.folder.glob(f"*/{MANIFEST}")}
+        return set(filter(_NUMBER.fullmatch, names - {FIRST}))
 
     def folder_of(self, version: str) -> Path:
-        on_top = version == FIRST and (FIRST not in self.subfolders())
-        return self.folder if on_top else self.folder / version
+        return self.folder if version == FIRST else self.folder / version
 
     def in_use(self) -> list[str]:
         """The default first. Until someone chooses, it is the oldest."""
