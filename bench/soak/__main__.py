@@ -67,7 +67,8 @@ def main():
         for traceback in re.findall(r"Traceback .*\n(?: .*\n)+.*", server.log):
             clients.found("traceback", f"...{traceback[-900:]}")
 
-    half = (len(calm) + 1) // 2
+    calm = calm[len(calm) // 3 :]  # the rest is warm-up
+    half = len(calm) // 2
     check_memory(clients, "with no faults", calm[:half], calm[half:], statistics.median)
     if troubled:  # by the peaks, since a process that has just been replaced is still small
         check_memory(clients, "with faults", calm, troubled, max)
