@@ -8,7 +8,7 @@ SERVE_EXTRAS := $(if $(HAS_GPU),[$(GPU_EXTRA)])
 NO_GPU_EXTRA := $(if $(filter x86_64,$(shell uname -m)),rtx,cuda12)
 TEST_EXTRAS := [dev,$(if $(HAS_GPU),$(GPU_EXTRA),$(NO_GPU_EXTRA))]
 
-.PHONY: serve test test-extras lint
+.PHONY: serve test test-fast test-extras coverage lint
 
 serve: .venv/installed
 	.venv/bin/foveate serve $(ARGS)
@@ -16,9 +16,22 @@ serve: .venv/installed
 test: .venv-test/installed
 	.venv-test/bin/pytest $(ARGS)
 
+# The tests that need no server, compiler or download.
+test-fast: .venv-test/installed
+	.venv-test/bin/pytest --fast -rfE $(ARGS)
+
+# `make test`, with every process that it starts measured.
+coverage: export COVERAGE_PROCESS_START = $(CURDIR)/pyproject.toml
+coverage: export COVERAGE_FILE = $(CURDIR)/.coverage
+coverage: export PYTHONPATH = $(CURDIR)
+coverage: .venv-test/installed
+	rm -f .coverage .coverage.*
+	$(MAKE) test
+	env -u COVERAGE_PROCESS_START sh -c '.venv-test/bin/coverage combine -q && .venv-test/bin/coverage report'
+
 # Apart, because PyTorch and Ray take several gigabytes.
 test-extras: .venv-extras/installed
-	.venv-extras/bin/pytest tests/extras $(ARGS)
+	.venv-extras/bin/pytest tests/extras tests/release $(ARGS)
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check

@@ -1,6 +1,7 @@
 """The servers here run with `--device auto`, so on a GPU host the same tests cover the GPU."""
 
 import os
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -12,8 +13,41 @@ from foveate.repository.store import Store
 from tests.support import models
 from tests.support.server import Server
 
+# They compile, export, wait, or start a service from a thread.
+SLOW_FILES = (
+    "extras/*",
+    "gpu/*",
+    "jpeg/*",
+    "client/*",
+    "test_toolchain.py",
+    "test_cases.py",
+)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="skip what starts a process or downloads")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--fast"):
+        items[:] = [item for item in items if not is_slow(item)]
+
+
+def is_slow(item):
+    needs = {"server", "start", "resnet_folder"} & {*item.fixturenames}
+    return needs or any(item.path.match(pattern) for pattern in SLOW_FILES)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_processes_if_fast(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.getoption("--fast"):
+            for kind in (Server, subprocess.Popen):
+                patch.setattr(kind, "__init__", lambda *_, **__: pytest.skip("starts a process"))
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,0 +1,74 @@
+"""Programs and model folders from the release keep working. surface.json was recorded there."""
+
+import io
+import json
+import pkgutil
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from foveate.images.samples import psnr
+from tests.release import surface
+from tests.support.pictures import JPEG
+from tests.support.server import Server, foveate
+
+RELEASE = json.loads(Path(__file__).with_name("surface.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def old_folder_server():
+    with Server(models=surface.FORMAT_1, device="cpu") as running:
+        yield running.wait_until_ready()
+
+
+@pytest.mark.parametrize("module", sorted({name.partition(":")[0] for name in RELEASE["api"]}))
+def test_public_names_keep_their_place_and_their_parameters(module):
+    if module in ("foveate.ray_serve", "foveate.repository.export"):
+        pytest.importorskip("ray" if "ray" in module else "torch", reason="see `make test-extras`")
+    for name, released in RELEASE["api"].items():
+        if name.startswith(f"{module}:"):
+            value = pkgutil.resolve_name(name)
+            present = surface.parameters(value)
+            if hasattr(value, "model_fields"):  # keywords only, so the order is free
+                present.sort(key=lambda each: [*released, each].index(each))
+            for old, new in zip(released, present[: len(released)], strict=True):
+                assert new in (old, f"{old}="), name
+            assert all(added.endswith("=") for added in present[len(released) :]), name
+
+
+def test_flags_and_settings_stay():
+    assert not {*RELEASE["flags"]} - {*surface.flags()}
+    assert not {*RELEASE["settings"]} - {*surface.settings()}
+
+
+def test_routes_reply_fields_and_metrics_stay(old_folder_server):
+    released = {each for each in RELEASE["service"] if "fallbacks.device" not in each}
+    assert not released - {*surface.service(old_folder_server)}
+
+
+def test_a_format_1_classifier_gives_the_same_scores(old_folder_server):
+    answer = old_folder_server.classify(JPEG, top_k=13).json()
+    assert answer["version"] == "1"
+    expected = RELEASE["answer"]["predictions"]
+    assert answer["predictions"] == [
+        each | {"score": pytest.approx(each["score"], rel=1e-4)} for each in expected
+    ]
+
+
+def test_a_format_1_style_gives_the_same_picture(old_folder_server):
+    reply = old_folder_server.http.post("/stylize?format=png&max_side=64", content=JPEG)
+    released = Path(__file__).with_name("styled.png").read_bytes()
+    got, expected = (np.asarray(Image.open(io.BytesIO(png))) for png in (reply.content, released))
+    assert psnr(got, expected) > 60
+
+
+def test_the_list_of_models_reads_as_it_did(tmp_path):
+    folder = shutil.copytree(surface.FORMAT_1, tmp_path / "models")
+    assert foveate("list", "--models", folder).stdout.splitlines()[:3] == [
+        f"In {folder}:",
+        "  quadrants  classify  32x32, 13 classes, 0 MB",
+        "  tint       stylize   any size, 0 MB",
+    ]
