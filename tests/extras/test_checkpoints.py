@@ -61,8 +61,8 @@ def zero_shot(folder, family):
     text = TOWER | {"vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53}
     towers = {"text_config": text, "vision_config": VISION}
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(family, **towers))
+    model.logit_scale.fill_(2.5 if family == "siglip" else 4)
     if family == "siglip":
-        model.logit_scale.fill_(2.5)
         model.logit_bias.fill_(-1)
     model.save_pretrained(folder)
     transformers.CLIPTokenizer(vocab=vocabulary, merges=[]).save_pretrained(folder)
@@ -101,7 +101,7 @@ def timm_by_trainer(folder):
         architecture="test_resnet", label_names=PETS, num_labels=4, pretrained_cfg=own
     )
     model = transformers.TimmWrapperForImageClassification(config)
-    torch.nn.init.normal_(model.timm_model.fc.weight, std=2)
+    model.timm_model.load_state_dict(tiny_timm()[0].state_dict())
     model.save_pretrained(folder)
     return [folder], in_order(transformers.pipeline("image-classification", str(folder))(PICTURE))
 

@@ -81,6 +81,11 @@ def test_a_style_paints_a_picture_of_another_size(served, name):
     np.testing.assert_allclose(painted, ALL_STYLES[name].expected(pixels), atol=1)
 
 
+def test_the_activation_is_shown(served):
+    shown = [served.models()[name]["activation"] for name in ("binary", "raw", "old-sigmoid")]
+    assert shown == ["sigmoid", "none", "softmax"]
+
+
 def test_none_of_them_needs_a_slower_precision(served, on_gpu):
     precisions = {name: model["precision"] for name, model in served.models().items()}
     assert precisions == dict.fromkeys(precisions, "fp16" if on_gpu else "fp32")
