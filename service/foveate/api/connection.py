@@ -52,6 +52,7 @@ class Connection(HttpToolsProtocol):
     listener: ClassVar[socket.socket | None]
     flow: _Flow
     _timer: asyncio.TimerHandle | None = None
+    _running: Any = None
     _unread = b""
     _in_head = _refused = False
     _head_bytes = 0
@@ -68,6 +69,10 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        if self._running:  # uvicorn tells only the last of the pipelined requests
+            self._running.disconnected |= not self._running.response_complete
+            self._running.message_event.set()
+            self._running = None
         # After a reset, its timers would hold the last request and any unread upload.
         self._stop_timer()
         self._unset_keepalive_if_required()
@@ -135,6 +140,10 @@ class Connection(HttpToolsProtocol):
         super().on_response_complete()
         if self._unread and not self.pipeline:
             self.loop.call_soon(self.data_received, b"")
+
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
+        self._running = cycle
+        super()._start_asgi_task(cycle, app)
 
     def _step(self, data: bytes, start: int) -> int:
         """How much to parse next: at most the rest of one head or body."""
