@@ -88,6 +88,9 @@ class Backend(Protocol):
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         """A model that has passed its self-check. Raises ModelError."""
 
+    def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
+        """Lets the device read shared memory in place, if it can. Returns what undoes that."""
+
     def check_health(self) -> None:
         """Raises if the last failure has left the device unusable."""
 

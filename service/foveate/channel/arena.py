@@ -11,7 +11,8 @@ import numpy as np
 
 from foveate.channel.allocator import Allocator
 
-_WARM_BYTES = 32 * 2**20
+WARM_BYTES = 32 * 2**20
+"""The start of an arena, whose pages stay, so a worker may pin them."""
 _MAX_COPIED_BYTES = 2**16
 
 
@@ -62,7 +63,7 @@ class Arena:
         self._allocator.free(offset)
         self._freed.set()
         self._in_use -= 1
-        if not self._in_use and self._high_water > _WARM_BYTES:
+        if not self._in_use and self._high_water > WARM_BYTES:
             # A burst is over: give its pages back.
-            self._memory.madvise(mmap.MADV_REMOVE, _WARM_BYTES)
+            self._memory.madvise(mmap.MADV_REMOVE, WARM_BYTES)
             self._high_water = 0

@@ -6,9 +6,12 @@ import os
 import socket
 import struct
 import threading
+import weakref
+from collections.abc import Callable
 
 import numpy as np
 
+from foveate.channel.arena import WARM_BYTES
 from foveate.channel.messages import FRAME, JOB, WELCOME, WELCOME_STRUCT
 
 _READ_BYTES = 1 << 16
@@ -18,7 +21,9 @@ _CREDENTIALS = struct.Struct("3i")  # pid, uid, gid
 class Peer:
     """The front end's arena stays mapped for as long as anything refers to this object."""
 
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(
+        self, connection: socket.socket, pin: Callable[[int, int, int], Callable[[], None]]
+    ) -> None:
         """Raises EOFError if the front end is gone already, or is another user's process."""
         # The socket has no file whose permissions could guard it.
         credentials = connection.getsockopt(
@@ -31,6 +36,7 @@ class Peer:
             raise EOFError
         self._arena = memoryview(mmap.mmap(fds[0], 0))
         self._base: int = np.frombuffer(self._arena, np.uint8).ctypes.data
+        weakref.finalize(self, pin(fds[0], self._base, WARM_BYTES)).atexit = False
         os.close(fds[0])
         self.id = connection.fileno()
         self._socket = connection

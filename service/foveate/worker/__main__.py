@@ -28,7 +28,7 @@ def serve(child: ChildConfig, metrics: Metrics) -> None:
     settings = child.settings
     backend = open_backend(child.device, settings)
     metrics.worker_info(child.device, backend.runtime, backend.decoder).set(1)
-    intake = Intake(socket.socket(fileno=child.listener), backend.batch_pixels)
+    intake = Intake(socket.socket(fileno=child.listener), backend)
     loader = Loader(backend, intake, settings, child.state, metrics)
     runners = [BatchRunner(intake, backend, metrics, settings) for _ in range(backend.threads)]
 

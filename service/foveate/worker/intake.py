@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveate.backends.base import Model
+from foveate.backends.base import Backend, Model
 from foveate.channel import messages
 from foveate.channel.messages import JOB, RESULT, ModelKey, Verdict
 from foveate.channel.peer import Peer
@@ -40,10 +40,10 @@ class Batch(NamedTuple):
 
 
 class Intake:
-    def __init__(self, listener: socket.socket, max_pixels: int) -> None:
+    def __init__(self, listener: socket.socket, backend: Backend) -> None:
         self.models: dict[int, LoadedModel] = {}
         self._listener = listener
-        self._max_pixels = max_pixels
+        self._backend = backend
         self._peers: dict[int, Peer] = {}  # replaced, never changed: other threads read it
         self._waiting = np.empty(0, JOB)
         self._painting = False
@@ -98,7 +98,7 @@ class Intake:
     def _remove(self, model_id: int, sizes: list[int], only_model: bool) -> np.ndarray:
         places = None if only_model else np.flatnonzero(self._waiting["model"] == model_id)
         jobs = self._waiting if places is None else self._waiting[places[: sizes[-1]]]
-        count = batch_length(jobs["picture"], sizes, self._max_pixels)
+        count = batch_length(jobs["picture"], sizes, self._backend.batch_pixels)
         self._waiting = jobs[count:] if places is None else np.delete(self._waiting, places[:count])
         return jobs[:count]
 
@@ -129,7 +129,7 @@ class Intake:
 
     def _accept(self) -> None:
         try:
-            peer = Peer(self._listener.accept()[0])
+            peer = Peer(self._listener.accept()[0], self._backend.pin)
         except (BlockingIOError, EOFError, ConnectionError):
             return
         self._poller.register(peer.id, _WAKE_ONE)

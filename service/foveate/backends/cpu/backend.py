@@ -1,5 +1,7 @@
 """The back end for any CPU."""
 
+from collections.abc import Callable
+
 from foveate import heap
 from foveate.backends.base import CPU_DECODER, Model, Progress
 from foveate.backends.cpu import decoder
@@ -27,6 +29,9 @@ class CpuBackend:
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         progress("loading into ONNX Runtime")
         return CpuModel(stored, self._decoders)
+
+    def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
+        return lambda: None
 
     def check_health(self) -> None:
         """A failed run leaves nothing behind."""

@@ -1,13 +1,19 @@
 """The back end for an NVIDIA GPU."""
 
+import logging
+from collections.abc import Callable
+
 import cupy
 
 from foveate.backends.base import CPU_DECODER, Model, Progress
 from foveate.backends.cuda import decoding, probes
+from foveate.backends.cuda.decoders.cores.pinning import PinnedRange
 from foveate.backends.cuda.engines import libraries
 from foveate.backends.cuda.loading import EngineLoader
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class CudaBackend:
@@ -23,10 +29,27 @@ class CudaBackend:
         self.decoder = next((each.name for each in pool.decoders(False)), CPU_DECODER)
         fallbacks = {"decoder": fallback, "runtime": choice.fallback}
         self.fallbacks = {part: reason for part, reason in fallbacks.items() if reason}
+        self._pool = pool
         self._loader = EngineLoader(choice, gpu, pool, settings)
 
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         return self._loader.load(stored, progress)
+
+    def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
+        """Spares the worker a copy of each file that our own decoder takes."""
+        with self._pool.borrow(False):  # so that no graph is being captured
+            cupy.cuda.runtime.setDevice(0)
+            try:
+                pinned = PinnedRange(fd, address, size)
+            except cupy.cuda.runtime.CUDARuntimeError as error:
+                log.warning("Can't lock shared memory (%s): copying each JPEG once more", error)
+                return lambda: None
+
+        def unpin() -> None:
+            with self._pool.borrow(False):
+                pinned.close()
+
+        return unpin
 
     def check_health(self) -> None:
         with self._loader.lock:
