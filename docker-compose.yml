@@ -11,7 +11,7 @@ services:
     pull_policy: build
     init: true
     restart: unless-stopped
-    ports: ["8000:8000"]
+    ports: ["8000:8000", "8001:8001"] # HTTP and gRPC
     env_file:
       - path: .env # any FOVEATE_* settings
         required: false

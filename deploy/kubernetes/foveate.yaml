@@ -19,7 +19,7 @@ spec:
       containers:
         - name: foveate
           image: foveate:gpu # push the Dockerfile's gpu target to your registry, and name it here
-          ports: [{name: http, containerPort: 8000}]
+          ports: [{name: http, containerPort: 8000}, {name: grpc, containerPort: 8001}]
           env:
             - {name: FOVEATE_LOG_FORMAT, value: json}
             - name: FOVEATE_API_KEYS
@@ -59,7 +59,9 @@ metadata:
   name: foveate
 spec:
   selector: {app: foveate}
-  ports: [{name: http, port: 80, targetPort: http}]
+  ports:
+    - {name: http, port: 80, targetPort: http}
+    - {name: grpc, port: 8001, targetPort: grpc, appProtocol: kubernetes.io/h2c}
 ---
 # Needs an adapter, such as prometheus-adapter, that offers foveate_queue_depth as a pod metric.
 apiVersion: autoscaling/v2

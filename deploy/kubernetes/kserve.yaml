@@ -1,4 +1,4 @@
-# In place of foveate.yaml, on a cluster that runs KServe.
+# In place of foveate.yaml, on a cluster that runs KServe in its Knative mode.
 apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
@@ -14,6 +14,7 @@ spec:
     containers:
       - name: kserve-container
         image: foveate:gpu # push the Dockerfile's gpu target to your registry, and name it here
+        # Knative routes to one port. For gRPC in place of HTTP: {name: h2c, containerPort: 8001}
         ports: [{containerPort: 8000, protocol: TCP}]
         env:
           - {name: PROTOCOL, value: v2}

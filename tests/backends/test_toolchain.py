@@ -87,13 +87,15 @@ def test_a_style_engine_builds_for_every_size(precision):
     assert build(models.style_net(), models.style_manifest(), precision)
 
 
-def test_an_engine_builds_for_turing():
-    assert build(models.quadrants(), models.classifier_manifest(), "fp16", compute_capability=75)
+def test_turing_gets_an_engine_of_its_own():
+    model = models.quadrants, models.classifier_manifest
+    turing, ampere, ada = (build(*(make() for make in model), "fp16", sm) for sm in (75, 86, 89))
+    assert len(turing) != len(ampere) == len(ada)
 
 
 def test_too_little_workspace_is_not_the_models_fault():
     from foveate.backends.cuda import builder
 
-    with pytest.raises(ModelError) as failure:
+    with pytest.raises(ModelError, match="workspace") as failure:
         build(models.style_net(), models.style_manifest(), "fp16", workspace=1 << 10)
     assert not builder.is_models_fault(builder._FAILED, str(failure.value))

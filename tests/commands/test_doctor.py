@@ -12,7 +12,7 @@ def verdicts(result):
 def test_no_gpu_is_slow_unless_one_was_asked_for():
     result = foveate("doctor", env=NO_GPU)
     assert (result.returncode, verdicts(result)) == (0, {"CPU": "ok", "driver": "slow"})
-    result = foveate("doctor", "--device", "cuda", env=NO_GPU)
+    result = foveate("doctor", "--device", "cuda", "--runtime", "tensorrt", env=NO_GPU)
     assert (result.returncode, verdicts(result)["driver"]) == (1, "FAIL")
     assert "nvidia-smi" in result.stdout
 
@@ -23,6 +23,7 @@ def test_every_stage_on_a_gpu(on_gpu):
     result = foveate("doctor")
     print(result.stdout, result.stderr)
     found = verdicts(result)
-    assert {found.pop("plugin"), found.pop("nvJPEG")} <= {"ok", "slow"}
-    stages = ["CPU", "driver", "CuPy", "GPU", "preprocess", "InstanceNorm", "TensorRT"]
+    assert found.pop("plugin") in ("ok", "slow")
+    stages = ["CPU", "driver", "CuPy", "GPU", "preprocess", "InstanceNorm"]
+    stages += ["JPEG kernels", "nvJPEG", "TensorRT"]
     assert (result.returncode, found) == (0, dict.fromkeys(stages, "ok"))

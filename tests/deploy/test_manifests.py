@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from foveate.settings import Settings
@@ -22,11 +24,29 @@ def test_kubernetes_objects_match_their_schemas():
         assert_valid(document)
 
 
-def test_the_inference_services_container_matches_its_schema():
-    (service,) = documents("deploy/kubernetes/kserve.yaml")
+@pytest.mark.parametrize("file", ["kserve.yaml", "kserve-standard.yaml"])
+def test_the_inference_services_container_matches_its_schema(file):
+    (service,) = documents(f"deploy/kubernetes/{file}")
     spec = {"containers": service["spec"]["predictor"]["containers"]}
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": service["metadata"], "spec": spec}
     assert_valid(pod)
+
+
+def test_the_standard_mode_scales_on_what_kubernetes_can_measure():
+    (service,) = documents("deploy/kubernetes/kserve-standard.yaml")
+    predictor = service["spec"]["predictor"]
+    assert predictor["scaleMetric"] in predictor["containers"][0]["resources"]["requests"]
+
+
+def test_every_port_of_the_image_is_published():
+    image = dict(re.findall(r"(FOVEATE_\w*PORT)=(\d+)", (ROOT / "Dockerfile").read_text()))
+    ports = [image["FOVEATE_PORT"], image["FOVEATE_GRPC_PORT"]]
+    compose = documents("docker-compose.yml")[0]["services"]["foveate"]
+    assert [each.split(":")[1] for each in compose["ports"]] == ports
+    deployment, service, _ = documents("deploy/kubernetes/foveate.yaml")
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    named = {each["name"]: str(each["containerPort"]) for each in container["ports"]}
+    assert [named[each["targetPort"]] for each in service["spec"]["ports"]] == ports
 
 
 def test_probes_are_answered_and_a_drain_has_time(server):

@@ -1,11 +1,15 @@
 import os
+import socket
 import subprocess
 import threading
+from functools import partial
 
+import huggingface_hub
 import pytest
 
+from foveate.errors import SetupError
 from foveate.repository import catalogue
-from foveate.repository.manifest import Manifest
+from foveate.repository.manifest import Manifest, Source
 from foveate.repository.store import CATALOGUE, MANIFEST, Store
 from tests.support import models
 from tests.support.hub import hub
@@ -29,6 +33,53 @@ def test_a_file_with_another_checksum_is_refused(tmp_path):
     assert result.returncode == 2
     assert "not fa646ded" in result.stderr
     assert not list((tmp_path / "models").glob("*/"))
+
+
+@pytest.fixture
+def download_from(tmp_path, monkeypatch):
+    def download_from(endpoint):
+        aimed = partial(huggingface_hub.hf_hub_download, endpoint=endpoint, cache_dir=tmp_path)
+        monkeypatch.setattr(huggingface_hub, "hf_hub_download", aimed)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr("time.sleep", lambda seconds: None)  # between the client's retries
+        catalogue.download(Source(repo="some/model"), "config.json")
+
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    return download_from
+
+
+@pytest.mark.parametrize(
+    ("refusal", "cause", "cure"),
+    [
+        ((401, "GatedRepo"), "is gated", "Accept its terms"),
+        ((403, "GatedRepo"), "is gated", "HF_TOKEN"),
+        ((401, "RepoNotFound"), "no such model, or it is private", "HF_TOKEN"),
+        ((404, "RepoNotFound"), "no such model", "Check the name"),
+        ((404, "RevisionNotFound"), "no such revision", "branches"),
+        ((404, "EntryNotFound"), "no such file", "by their path"),
+        ((403, None), "access is refused", "HF_TOKEN"),
+        ((410, None), "HTTP 410", "Try again"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_cure(download_from, tmp_path, refusal, cause, cure):
+    with (
+        hub({"some/model/config.json": refusal}, tmp_path) as env,
+        pytest.raises(SetupError, match=f"{cause}.*{cure}"),
+    ):
+        download_from(env["HF_ENDPOINT"])
+
+
+def test_a_hub_that_cannot_be_reached(download_from):
+    with socket.socket() as deaf, pytest.raises(SetupError, match=r"be reached.*the network"):
+        deaf.bind(("127.0.0.1", 0))
+        download_from(f"http://127.0.0.1:{deaf.getsockname()[1]}")
+
+
+def test_offline_mode_is_named(tmp_path):
+    with hub({}, tmp_path / "hub") as env:
+        result = foveate("add", "candy", "--models", tmp_path, env=env | {"HF_HUB_OFFLINE": "1"})
+    assert result.returncode == 2
+    assert "HF_HUB_OFFLINE is set" in result.stderr
 
 
 def test_a_pull_that_is_killed_leaves_no_model_and_can_be_repeated(tmp_path):

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 def hub(files, cache, halfway=None):
     """Serves `files` by repository and name, and gives the variables that lead a client here.
 
+    In place of a file's bytes, a status and the hub's error code make a refusal.
     `halfway` is called in the middle of each download.
     """
 
@@ -18,7 +19,11 @@ def hub(files, cache, halfway=None):
             repo, _, rest = self.path.strip("/").partition("/resolve/")
             revision, _, name = rest.partition("/")
             data = files.get(f"{repo}/{name}")
-            self.send_response(200 if data else 403)
+            status, code = data if isinstance(data, tuple) else (200 if data else 403, None)
+            data = data if status == 200 else None
+            self.send_response(status)
+            if code:
+                self.send_header("X-Error-Code", code)
             self.send_header("X-Repo-Commit", revision if len(revision) == 40 else "0" * 40)
             self.send_header("ETag", hashlib.sha256(data or b"").hexdigest())
             self.send_header("Content-Length", str(len(data or b"")))

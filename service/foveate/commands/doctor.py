@@ -20,7 +20,7 @@ _DRIVER = "Install NVIDIA's driver; give a container the `compute` capability."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    flags.add_settings(parser, ["device"])
+    flags.add_settings(parser, ["device", "runtime"])
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -62,7 +62,8 @@ def _checks(settings: Settings) -> Iterator[Check]:
     yield "GPU", probes.describe_gpu, _DRIVER
     yield "preprocess", diagnosis.preprocess, INSTALL_GPU
     yield "InstanceNorm", diagnosis.instance_norm, INSTALL_GPU
-    yield "nvJPEG", diagnosis.decoder, INSTALL_GPU
+    yield "JPEG kernels", diagnosis.jpeg_kernels, INSTALL_GPU
+    yield "nvJPEG", diagnosis.jpeg_hardware, INSTALL_GPU
     yield "TensorRT", lambda: diagnosis.engine(model, settings), INSTALL_GPU
     yield "plugin", lambda: diagnosis.plugin(model, settings), INSTALL_GPU
 

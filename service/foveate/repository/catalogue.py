@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+from http import HTTPStatus
 from pathlib import Path
 
 import huggingface_hub
 import onnx
 import safetensors.numpy
+from huggingface_hub import errors as hub
 
 from foveate.errors import SetupError, one_line
 from foveate.repository.graph import files
@@ -14,6 +16,8 @@ from foveate.repository.graph.resnet import build_resnet
 from foveate.repository.labels import labels_from_json
 from foveate.repository.manifest import Manifest, Source
 from foveate.repository.store import CATALOGUE, MANIFEST
+
+_LOG_IN = "set HF_TOKEN to a valid token that may read it"
 
 
 def fetch(name: str) -> tuple[Manifest, onnx.ModelProto, list[str]]:
@@ -39,5 +43,33 @@ def download(source: Source, file: str) -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(source.repo, file, revision=source.revision))
     except Exception as error:  # the hub's client, its HTTP library and the disk all raise
-        cause = one_line(error.__cause__ or error)
-        raise SetupError(f"Can't download {file} of {source.repo}: {cause}") from None
+        raise SetupError(f"Can't download {file} of {source.repo}: {_why(error)}") from None
+
+
+def _why(error: BaseException) -> str:
+    """The cause and the cure. The client reports many refusals as a miss of its cache."""
+    missed_cache = isinstance(error, hub.LocalEntryNotFoundError)
+    cause = (error.__cause__ or error) if missed_cache else error
+    status = cause.response.status_code if isinstance(cause, hub.HfHubHTTPError) else None
+    if isinstance(cause, hub.GatedRepoError):
+        return f"the model is gated. Accept its terms on its page at huggingface.co, and {_LOG_IN}."
+    if isinstance(cause, hub.RepositoryNotFoundError):  # the hub does not let strangers tell which
+        return f"there is no such model, or it is private. Check the name, or {_LOG_IN}."
+    if isinstance(cause, hub.RevisionNotFoundError):
+        return "the model has no such revision. Check its branches and tags on its page."
+    if isinstance(cause, hub.RemoteEntryNotFoundError):
+        return "the model has no such file. Download its weights, and add them by their path."
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return f"access is refused (HTTP {status}). Check any proxy, and {_LOG_IN}."
+    if status:
+        return f"the hub answers with HTTP {status}. Try again later."
+    if missed_cache and huggingface_hub.constants.HF_HUB_OFFLINE:
+        return (
+            "it is not in the cache, and HF_HUB_OFFLINE is set. Unset that, or copy the cache in."
+        )
+    if missed_cache:
+        return (
+            f"the hub can't be reached ({one_line(cause)}). Check the network, HTTPS_PROXY and "
+            "HF_ENDPOINT, or copy a models folder from another host."
+        )
+    return one_line(error.__cause__ or error)

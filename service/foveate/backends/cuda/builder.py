@@ -112,9 +112,8 @@ def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) 
     if recipe.plugin:
         plugin.register(runtime)
     graph = recipe.prepare(normalize(files.read(stored.graph), stored.manifest))
-    free, _ = cupy.cuda.runtime.memGetInfo()
-    # The other half is left to the models that are being served.
-    target = Target(int(cupy.cuda.Device().compute_capability), workspace=free // 2)
+    workspace = runtime.workspace(*cupy.cuda.runtime.memGetInfo())
+    target = Target(int(cupy.cuda.Device().compute_capability), workspace)
     plan = build_plan(runtime, graph, recipe.profile, target, lambda s: progress(f"{title}: {s}"))
     recipe.plan_in(into).write_bytes(plan)
     del graph, plan

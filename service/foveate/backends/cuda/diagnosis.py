@@ -8,10 +8,11 @@ import numpy as np
 from foveate.backends import selfcheck
 from foveate.backends.cuda import decoding, probes
 from foveate.backends.cuda import instance_norm as norm
-from foveate.backends.cuda.decoders import hardware
+from foveate.backends.cuda.backend import CudaBackend
+from foveate.backends.cuda.decoders import cuda, hardware
 from foveate.backends.cuda.kernels import Preprocessor
 from foveate.backends.cuda.staging import StagingArea
-from foveate.errors import ModelError, Unavailable
+from foveate.errors import Unavailable
 from foveate.images.resize import resample
 from foveate.images.samples import sample
 from foveate.repository.manifest import Input
@@ -49,25 +50,28 @@ def instance_norm() -> str:
     return _within(output.get(), expected, _MAX_NORM_ERROR, "from float64")
 
 
-def decoder() -> str:
+def jpeg_kernels() -> str:
+    try:
+        decoding.checked(cuda.open_decoder)
+    except Unavailable as error:
+        raise Unavailable(f"{error}. JPEGs will be left to the JPEG hardware or the CPU.") from None
+    return "the decoder on CUDA cores agrees with the CPU"
+
+
+def jpeg_hardware() -> str:
     try:
         decoding.checked(hardware.open_decoder)
     except Unavailable as error:
-        raise Unavailable(f"{error}. JPEGs will be decoded on the CPU.") from None
+        return f"not used, and the JPEG kernels don't need it ({error})"
     return "the hardware decoder agrees with the CPU"
 
 
 def engine(stored: StoredModel, settings: Settings) -> str:
-    from foveate.backends.cuda.backend import CudaBackend  # the stages above need no TensorRT
-
     backend = CudaBackend("cuda:0", settings.model_copy(update={"decoder": "cpu"}))
-    try:
-        model = backend.load(stored, lambda step: None)
-    except ModelError as error:
-        raise RuntimeError(error) from None
-    if model.fallbacks:
-        raise Unavailable(" ".join(model.fallbacks.values()))
-    return f"{backend.runtime} agrees with ONNX Runtime in {model.precision}"
+    model = backend.load(stored, lambda step: None)
+    if fallbacks := backend.fallbacks | model.fallbacks:
+        raise Unavailable(" ".join(fallbacks.values()))
+    return f"{model.runtime} agrees with ONNX Runtime in {model.precision}"
 
 
 def plugin(stored: StoredModel, settings: Settings) -> str:

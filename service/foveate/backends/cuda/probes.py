@@ -15,7 +15,8 @@ from foveate.images.samples import psnr, sample
 
 _CHECK_DRIVER = (
     "Check the GPU's number and `nvidia-smi`; CUDA 12 needs driver 525 and CUDA 13 needs 580; "
-    "a container needs the `compute` capability."
+    "a container needs the `compute` capability, and on GKE "
+    "LD_LIBRARY_PATH=/usr/local/nvidia/lib64."
 )
 _MAKE_ROOM = (
     "Stop some of the programs that `nvidia-smi` lists: "

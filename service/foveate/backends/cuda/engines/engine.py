@@ -42,5 +42,6 @@ class Engine:
 
     def _ensure(self, result: Any, action: str) -> Any:
         if result is None or result is False:
-            raise ModelError(f"TensorRT can't {action} the engine: {self._runtime.last_error}")
+            cause = self._runtime.explain_failure()
+            raise ModelError(f"TensorRT can't {action} the engine: {cause}")
         return result

@@ -79,5 +79,5 @@ def build_plan(
         config.add_optimization_profile(shapes)
     plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise ModelError(f"TensorRT can't build the engine: {runtime.last_error}")
+        raise ModelError(f"TensorRT can't build the engine: {runtime.explain_failure()}")
     return bytes(plan)

@@ -1,5 +1,6 @@
 """TensorRT 10, TensorRT 11 and TensorRT-RTX behind one face. All that differs is here."""
 
+import collections
 import functools
 import importlib
 import logging
@@ -12,6 +13,7 @@ STANDARD, RTX = "tensorrt", "tensorrt-rtx"
 SCARCITY = re.compile("memory|workspace|alloc|resource temporarily|no space", re.IGNORECASE)
 """Finds the words in which a library complains of too little room."""
 _TURING = 75
+_ERRORS_KEPT = 3  # the last one often only follows from the others
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +32,25 @@ class Runtime:
         self.is_rtx = name == RTX
         # 10 needs the flag and 11 has moved its bit, so it is asked for by name.
         self.network_flags = 1 << int(self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
-        self.last_error = "no cause given"
-        """TensorRT returns None or False on failure, and tells the cause only to its logger."""
+        self._errors: collections.deque[str] = collections.deque(maxlen=_ERRORS_KEPT)
         self.logger = self.implement("ILogger", log=self._log)
 
     def implement(self, interface: str, **methods: object) -> Any:
         """An instance of one of the library's abstract classes, with these methods."""
         return type(interface, (getattr(self.trt, interface),), methods)()
+
+    def explain_failure(self) -> str:
+        """TensorRT returns None or False on failure, and tells the cause only to its logger."""
+        errors = list(self._errors)
+        self._errors.clear()
+        return "; ".join(errors) or "no cause given"
+
+    def workspace(self, free: int, total: int) -> int:
+        """TensorRT times its kernels on the GPU, so half is left to the models being served.
+
+        TensorRT-RTX builds on the CPU, so its engine need only fit the card.
+        """
+        return total if self.is_rtx else free // 2
 
     def aim(self, config: Any, compute_capability: int) -> None:
         """TensorRT builds for the GPU that it finds, and TensorRT-RTX for all but Turing."""
@@ -47,7 +61,7 @@ class Runtime:
     def _log(self, severity: Any, message: str) -> None:
         level, levels = int(severity), self.trt.ILogger
         if is_error := level <= int(levels.ERROR):
-            self.last_error = message
+            self._errors.append(message)
         # An error that follows from a lack of memory may not name it, but a warning does.
         if is_error or (level == int(levels.WARNING) and SCARCITY.search(message)):
             log.warning("TensorRT: %s", message)
