@@ -1,5 +1,6 @@
 """What a worker needs from a back end."""
 
+import platform
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -11,7 +12,10 @@ from foveate.repository.store import StoredModel
 
 CPU_DECODER = "cpu"
 ALL_SAMPLINGS = frozenset({"grey", "4:4:4", "4:2:2", "4:2:0", "4:4:0"})
-INSTALL_GPU = 'Run `pip install ".[gpu]"` in the foveate checkout, or pass --device cpu.'
+EXTRA_SUFFIX = "-cu13" if platform.machine() == "aarch64" else ""  # it has no TensorRT for CUDA 12
+INSTALL_GPU = (
+    f'Run `pip install ".[gpu{EXTRA_SUFFIX}]"` in the foveate checkout, or pass --device cpu.'
+)
 
 Progress = Callable[[str], None]
 

@@ -11,12 +11,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from foveate import processes
-from foveate.backends.base import INSTALL_GPU
+from foveate.backends.base import EXTRA_SUFFIX, INSTALL_GPU
 from foveate.backends.cuda.engines import runtime
 from foveate.backends.cuda.engines.runtime import RTX, STANDARD, module_of
 from foveate.errors import ModelError, SetupError
 
-INSTALL_RTX = 'To try TensorRT-RTX, run `pip install ".[rtx]"` in the foveate checkout.'
+INSTALL_RTX = (
+    f'To try TensorRT-RTX, run `pip install ".[rtx{EXTRA_SUFFIX}]"` in the foveate checkout.'
+)
 _IMPORT_SECONDS = 120
 
 
