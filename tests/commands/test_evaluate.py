@@ -5,6 +5,7 @@ from foveate.commands.truth import read_truth
 from foveate.errors import SetupError
 from tests.support.pictures import JPEG, card, encoded
 from tests.support.server import foveate
+from tests.support.versions import NAME, store_with
 
 # `quadrants` ranks the channels of the quarters by brightness.
 RED_NW = encoded(card(corners=[(250, 0, 0), (0, 150, 0), (90, 90, 90), (90, 90, 90)]), "PNG")
@@ -99,3 +100,15 @@ def test_a_class_finds_its_label():
 def test_a_class_is_never_guessed(labels, name):
     with pytest.raises(NoMatch):
         Labels(labels).match(name)
+
+
+def test_a_version_can_be_measured_before_it_is_in_use(tmp_path):
+    store = store_with(tmp_path / "models", 2)
+    (tmp_path / "1.png").write_bytes(RED_NW)
+    (table := tmp_path / "truth.csv").write_text("1.png,R SW\n")
+    flags = ["evaluate", table, "--models", store.folder, "--model-version"]
+    assert foveate(*flags, 2).stdout.splitlines()[:2] == [
+        f"{NAME} version 2, on 1 picture",
+        "top-1  100.0%  1 of 1",
+    ]
+    assert "no version '3'" in foveate(*flags, 3).stderr

@@ -10,6 +10,7 @@ from PIL import Image
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded, turned
 from tests.support.server import wait_for
+from tests.support.versions import NAME, store_with
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -191,6 +192,18 @@ def test_top_k_and_threshold(page, server):
     expect(page.locator(".labelled-by")).to_have_text(
         "quadrants, version 1: no label reaches the threshold"
     )
+
+
+def test_a_version_can_be_chosen_and_the_card_names_it(page, start, tmp_path):
+    store_with(tmp_path, 2).use(NAME, ["1", "2"])
+    server = start(models=tmp_path)
+    page.goto(server.url)
+    page.set_input_files("#files", [file("a.jpg")])
+    expect(page.locator(".labelled-by")).to_have_text(f"{NAME}, version 1")
+    page.get_by_label("Version").first.select_option("2")
+    expect(page.locator(".labelled-by")).to_have_text(f"{NAME}, version 2")
+    best = server.classify(JPEG, version=2).json()["predictions"]
+    expect(page.locator(".label")).to_have_text([each["label"] for each in best])
 
 
 def test_one_card_or_all_can_be_removed(page, server):

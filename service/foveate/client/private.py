@@ -9,7 +9,7 @@ from foveate import startup
 from foveate.backends import devices
 from foveate.client.blocking import Client
 from foveate.embedded import supervised
-from foveate.errors import ModelError, SetupError
+from foveate.errors import ModelError
 from foveate.repository.store import Store
 from foveate.settings import Settings
 
@@ -25,7 +25,7 @@ class PrivateClient(Client):
 
     def __init__(self, settings: Settings, models: Sequence[str]) -> None:
         with ExitStack() as stack:
-            url = stack.enter_context(private_service(settings, models))
+            url = stack.enter_context(_private_service(settings, models))
             super().__init__(url, api_key=next(iter(settings.api_keys), ""))
             self._owned.push(stack.pop_all())
 
@@ -40,10 +40,10 @@ def start(*names: str, **settings: Any) -> Client:
     store = Store(chosen.models)
     if not names and not store.names():
         startup.prepare_models(chosen)
-    if missing := [name for name in names if name not in store.names()]:
-        known = ", ".join(store.names()) or "none"
-        raise SetupError(f"{store.folder} holds no model {missing[0]!r}. It holds: {known}")
-    wanted = _default_first(chosen, names or store.names())
+    for name in names:
+        store.check_holds(name)
+    chosen.default_model = _default_among(names or store.names(), chosen)
+    wanted = list(dict.fromkeys([chosen.default_model, *(names or store.names())]))
     with ExitStack() as stack:
         client = stack.enter_context(PrivateClient(chosen, wanted))
         while len(settled := [m for m in client.models() if m.state != "loading"]) < len(wanted):
@@ -60,20 +60,19 @@ def private_settings(**given: Any) -> Settings:
 
 
 @contextmanager
-def private_service(settings: Settings, models: Sequence[str]) -> Iterator[str]:
-    """Gives the URL once the first of `models`, which becomes the default, is ready."""
+def _private_service(settings: Settings, models: Sequence[str]) -> Iterator[str]:
+    """Gives the URL once the first of `models` is ready."""
     chosen = devices.resolve(settings.device)
-    settings.default_model = models[0]
     listeners = startup.listen(settings.host, settings.port, settings.workers or 1)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     with supervised(settings, chosen, listeners, list(models)):
         yield f"http://{host}:{listeners[0].getsockname()[1]}"
 
 
-def _default_first(settings: Settings, names: Sequence[str]) -> list[str]:
+def _default_among(names: Sequence[str], settings: Settings) -> str:
+    """The one that `foveate serve` would choose, if that is among them."""
     store = Store(settings.models)
     classifiers = [name for name in names if store.task_of(name) == "classify"]
-    default = classifiers[0] if classifiers else names[0]
     if classifiers and (usual := startup.prepare_models(settings)) in names:
-        default = usual
-    return list(dict.fromkeys([default, *names]))
+        return usual
+    return (classifiers or names)[0]

@@ -49,7 +49,9 @@ def connect(arguments: argparse.Namespace, task: Task) -> Iterator[Client]:
         client = Client(arguments.url, api_key=arguments.api_key)
     else:
         settings = private_settings(**flags.given_settings(arguments))
-        client = PrivateClient(settings, [_local_model(settings, arguments.model, task)])
+        name = settings.default_model = _local_model(settings, arguments.model, task)
+        version = arguments.model_version
+        client = PrivateClient(settings, [f"{name}:{version}" if version else name])
     try:
         with client:
             yield client
