@@ -34,12 +34,23 @@ groups:
         labels: {severity: ticket}
         annotations: {summary: "Workers keep being replaced. The log has the cause."}
 
+      - alert: FoveateFrontEndRestarts
+        expr: increase(foveate_front_end_restarts_total[15m]) > 2
+        labels: {severity: ticket}
+        annotations: {summary: "Front ends keep being replaced. The log has the cause."}
+
       - alert: FoveateFallback
         # Not instance_norm: TensorRT-RTX always uses its own.
-        expr: foveate_fallback{part!="instance_norm"} == 1
+        expr: foveate_fallback{part!~"instance_norm|batch_sizes"} == 1
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: "A slower {{ $labels.part }} is in use. GET /models says why."}
+
+      - alert: FoveateBatchSizes
+        expr: foveate_fallback{part="batch_sizes"} == 1
+        for: 1h # longer than a first start takes to build them all
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.model }} lacks a batch size. GET /models says why."}
 
       - alert: FoveateGpuMemory
         expr: foveate_gpu_memory_used_bytes / foveate_gpu_memory_total_bytes > 0.95

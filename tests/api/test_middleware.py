@@ -1,5 +1,7 @@
 import json
 
+from foveate.api.problems import Problem
+from foveate.errors import RequestError
 from tests.support.pictures import JPEG
 from tests.support.server import problem, status_of
 
@@ -11,12 +13,13 @@ def test_keys_guard_all_but_health_metrics_docs_and_the_page(start):
         "/readyz",
         "/metrics",
         "/docs",
+        "/docs/static/swagger-ui.css",
         "/openapi.json",
         "/",
         "/v2/health/live",
     ):
         assert server.http.get(path).status_code == 200
-    for path in ("/models", "/v2", "/v2/models/quadrants", "/nope"):
+    for path in ("/models", "/v2", "/v2/models/quadrants", "/nope", "/hf/quadrants", "/docs-x"):
         assert problem(server.http.get(path)) == (401, "unauthorized")
     assert status_of(server.begin(b"", length=10**6)) == 401  # with no body sent
 
@@ -65,3 +68,21 @@ def test_cors_origins(start):
 
     assert allowed("https://app.example") == "https://app.example"
     assert allowed("https://other.example") is None
+
+
+def test_a_long_message_is_cut_to_keep_an_error_under_2_kb():
+    for text in ("x" * 10**5, "\N{DOG}" * 10**5, "\0" * 10**5):
+        body = Problem.of(RequestError(f"The cause: {text}")).response("/v2").body
+        assert len(body) < 2000
+        assert json.loads(body)["error"].startswith(f"The cause: {text[:30]}")
+
+
+def test_latency_is_counted_by_model_and_version(full_server):
+    def count(version):
+        name = "foveate_model_request_duration_seconds_count"
+        return full_server.metric(name, model="pair", version=version)
+
+    before = count("1"), count("2")
+    full_server.classify(JPEG, model="pair")
+    full_server.classify(b"%PDF", model="pair")
+    assert (count("1"), count("2")) == (before[0], before[1] + 1)

@@ -1,6 +1,7 @@
 """The Open Inference Protocol, through Triton's own client."""
 
 import base64
+import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import pytest
 
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded, numbered
-from tests.support.server import problem
+from tests.support.server import problem, wait_for
 
 triton = pytest.importorskip("tritonclient.http")
 PICTURES = [encoded(card(corners=numbered(n)), kind) for n, kind in enumerate(["JPEG", "PNG"])]
@@ -20,12 +21,12 @@ def connect(server):
     return triton.InferenceServerClient(f"127.0.0.1:{server.port}")
 
 
-def infer(client, pictures, binary=True, outputs=None, **options):
+def infer(client, pictures, binary=True, outputs=None, model="quadrants", **options):
     if not binary:
         pictures = [base64.b64encode(picture) for picture in pictures]
     image = triton.InferInput("image", [len(pictures)], "BYTES")
     image.set_data_from_numpy(np.array(pictures, object), binary_data=binary)
-    return client.infer("quadrants", [image], outputs=outputs, **options)
+    return client.infer(model, [image], outputs=outputs, **options)
 
 
 def test_health_and_metadata(server):
@@ -57,6 +58,70 @@ def test_classification(server):
     assert classes.shape == (1, 3)
     assert (int(index), label) == (best["index"], best["label"])
     assert float(score) == pytest.approx(best["score"], abs=1e-3)
+
+
+@pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
+def test_compression(server, algorithm):
+    options = {f"{way}_compression_algorithm": algorithm for way in ("request", "response")}
+    scores = infer(connect(server), [JPEG], **options).as_numpy("scores")
+    assert_close(models.colours(scores[0]), CORNERS)
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_an_embedder_gives_the_vector_of_embed(full_server, binary):
+    client, outputs = connect(full_server), [triton.InferRequestedOutput("embedding", binary)]
+    vector = full_server.http.post("/embed", content=JPEG).json()["embedding"]
+    assert infer(client, [JPEG], True, outputs, "vector").as_numpy("embedding").tolist() == [vector]
+    assert client.get_model_metadata("vector")["outputs"][0]["name"] == "embedding"
+    assert client.get_model_config("vector")["output"][0]["dims"] == [-1, 13]
+
+
+@pytest.mark.parametrize(
+    ("model", "output", "words"),
+    [
+        ("vector", ("scores",), "The output of vector is 'embedding'"),
+        ("vector", ("embedding", True, 3), "has no classes"),
+        ("tint", ("scores",), "is for /stylize"),
+    ],
+)
+def test_an_output_that_the_model_lacks(full_server, model, output, words):
+    with pytest.raises(triton.InferenceServerException, match=words):
+        infer(connect(full_server), [JPEG], True, [triton.InferRequestedOutput(*output)], model)
+
+
+def test_versions(full_server):
+    client = connect(full_server)
+    wait_for(lambda: client.get_model_metadata("pair")["versions"] == ["2", "1"], 20)
+    for asked, version, sign in [("", "2", -1), ("1", "1", 1), ("2", "2", -1)]:
+        result = infer(client, [JPEG], model="pair", model_version=asked)
+        assert result.get_response()["model_version"] == version
+        assert_close(sign * models.colours(result.as_numpy("scores")[0]), CORNERS)
+    assert not client.is_model_ready("pair", "3")
+    for route in ("GET ", "GET /config", "POST /infer"):
+        method, end = route.split(" ")
+        reply = full_server.http.request(method, f"/v2/models/pair/versions/3{end}")
+        assert problem(reply) == (404, "unknown_model")
+
+
+def tensor(**changes):
+    return {"inputs": [{"name": "image", "datatype": "BYTES", "shape": [1]} | changes]}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        tensor(name="input", datatype="FP32", shape=[1, 3, 2, 2], data=[0.5] * 12),
+        tensor(datatype="FP32", shape=[8, 3, 224, 224], data=[0.5] * (8 * 3 * 224 * 224)),
+        tensor(data=[[255, 216]]),
+        tensor(name="\N{DOG}" * 40, shape=["x"] * 20_000),
+        {"inputs": [{}] * 20_000},
+    ],
+)
+def test_what_is_no_picture_gets_a_short_refusal_that_says_what_to_send(server, document):
+    reply = server.http.post("/v2/models/quadrants/infer", content=json.dumps(document))
+    assert problem(reply) == (400, "malformed_body")
+    assert "of datatype BYTES and shape [N]" in reply.json()["error"]
+    assert len(reply.content) < 2000
 
 
 def test_errors_reach_the_client_in_words(server):

@@ -1,7 +1,7 @@
 rule_files: [../../deploy/monitoring/alerts.yml]
 
 tests:
-  - name: every alert fires for the sick instance, and none for the well one
+  - name: each quick alert fires for the sick instance, and none for the well one
     interval: 1m
     input_series:
       - {series: 'up{job="foveate", instance="sick"}', values: 0x30}
@@ -19,6 +19,8 @@ tests:
       - {series: 'foveate_request_duration_seconds_bucket{instance="well", route="/classify", le="+Inf"}', values: 0+100x30}
       - {series: 'foveate_worker_restarts_total{instance="sick"}', values: 0+1x30}
       - {series: 'foveate_worker_restarts_total{instance="well"}', values: 0x20 1x10}
+      - {series: 'foveate_front_end_restarts_total{instance="sick"}', values: 0+1x30}
+      - {series: 'foveate_fallback{instance="well", part="batch_sizes"}', values: 1x30}
       - {series: 'foveate_fallback{instance="sick", part="decoder"}', values: 1x30}
       - {series: 'foveate_fallback{instance="well", part="instance_norm"}', values: 1x30}
       - {series: 'foveate_gpu_memory_used_bytes{instance="sick"}', values: 99x30}
@@ -28,7 +30,16 @@ tests:
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 30m
-        exp_samples: [{labels: '{instance="sick"}', value: 7}]
+        exp_samples: [{labels: '{instance="sick"}', value: 8}]
       - expr: count_over_time(ALERTS{alertstate="firing", instance="well"}[30m])
         eval_time: 30m
         exp_samples: []
+
+  - name: a batch size that is still missing after an hour
+    interval: 1m
+    input_series:
+      - {series: 'foveate_fallback{part="batch_sizes"}', values: 1x70}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 65m
+        exp_samples: [{labels: '{alertname="FoveateBatchSizes"}', value: 1}]

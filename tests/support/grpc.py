@@ -10,7 +10,7 @@ INFER = "/inference.GRPCInferenceService/ModelInfer"
 
 
 def address(server):
-    return server.wait_for_log(r"gRPC is on (\S+)")[1]
+    return server.wait_for_log(r"gRPC is on ([\w.:]+)")[1]
 
 
 def connect(server):

@@ -95,8 +95,9 @@ class ModelList(BaseModel):
     models: list[ModelInfo]
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"schema": {"type": "object", "properties": properties, "required": list(properties)}}
+def _object(title: str, **properties: Any) -> dict[str, Any]:
+    schema = {"title": title, "type": "object", "properties": properties}
+    return {"schema": schema | {"required": list(properties)}}
 
 
 # The routes read their bodies themselves, so FastAPI can't derive these.
@@ -105,15 +106,19 @@ ONE_PICTURE = {
     "requestBody": {
         "required": True,
         "content": {
-            "multipart/form-data": _object(file=BINARY),
+            "multipart/form-data": _object("PictureForm", file=BINARY),
             "application/octet-stream": {"schema": BINARY},
-            "application/json": _object(image={"type": "string", "title": "Base64 or data URI"}),
+            "application/json": _object(
+                "PictureJson", image={"type": "string", "description": "Base64, or a data URI."}
+            ),
         },
     }
 }
 MANY_PICTURES = {
     "requestBody": {
         "required": True,
-        "content": {"multipart/form-data": _object(files={"type": "array", "items": BINARY})},
+        "content": {
+            "multipart/form-data": _object("PicturesForm", files={"type": "array", "items": BINARY})
+        },
     }
 }

@@ -23,6 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     settings = flags.read_settings(arguments)
     logs.configure(settings.log_format)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a pull cleans up
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     chosen = devices.resolve(settings.device)
     settings.workers = settings.workers or startup.count_front_ends(chosen)
     listeners = startup.listen(settings.host, settings.port, settings.workers)
@@ -38,7 +39,9 @@ def run(arguments: argparse.Namespace) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: supervisor.stopping.set())
         startup.want_all(settings, supervisor.state)
+        signal.signal(signal.SIGHUP, lambda *_: startup.reload(settings, supervisor.state))
         log.info("Starting on %s", url)
         supervisor.watch(lambda summary: log.info("Serving on %s with %s", url, summary))
         log.info("Finishing the accepted requests")
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     return 0

@@ -16,6 +16,7 @@ from foveate.serving.service import Service
 Method = Callable[[Service, RequestRecord, Any], Awaitable[Any]]
 """Reads the request from gRPC's context, and returns the reply message."""
 
+_CANCEL_SECONDS = 0.1
 _STATUS_CODES = {
     401: StatusCode.UNAUTHENTICATED,
     403: StatusCode.PERMISSION_DENIED,
@@ -43,7 +44,9 @@ def handler(service: Service, route: str, method: Method) -> Any:
             context.set_trailing_metadata((("x-request-id", record.id),))
             return reply.SerializeToString()
         except asyncio.CancelledError:
-            record.fail(ClientLeft("The client cancelled the call, or its deadline passed."))
+            record.fail(
+                ClientLeft("The call was cancelled, passed its deadline or was far too large.")
+            )
             raise
         except Exception as error:
             refusal = record.fail(error)
@@ -64,6 +67,7 @@ async def read(service: Service, call: Call, context: Any, kind: Any) -> Any:
     """The request, as a message of the class `kind`."""
     data = await context.read()
     if not isinstance(data, bytes):
+        await asyncio.sleep(_CANCEL_SECONDS)  # if gRPC itself ended the call, a cancel follows
         raise EmptyBody("The call holds no message.")
     call.hold(len(data))
     call.uploaded = True

@@ -16,16 +16,15 @@ def reserve(host: str, port: int) -> socket.socket:
     holder = socket.socket(family)
     try:
         # Without SO_REUSEPORT first, or we would quietly share another service's port.
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+        with socket.create_server((host, port), family=family) as probe:
+            port = probe.getsockname()[1]
+        # It does not listen, so it gets no connections, but it makes another foveate's probe fail.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, True)
         holder.bind((host, port))
     except OSError as error:
         holder.close()
-        raise SetupError(
-            f"Can't listen on {host}:{port}: {error.strerror}. See --host and --grpc-port."
-        ) from None
-    # From here on the front ends can bind it, and another foveate's first try can't.
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, True)
+        cause = str(error.strerror).partition(" (while")[0]
+        raise SetupError(f"Can't listen on {host}:{port}: {cause}. See --grpc-port.") from None
     return holder
 
 

@@ -17,7 +17,8 @@ class GrpcServer:
         self._health = health.Health(service, inference.NAME)
         options = {
             "grpc.so_reuseport": 1,
-            "grpc.max_receive_message_length": min(settings.max_body_bytes, 2**31 - 1),
+            # With room above our limit, since gRPC's own refusal names no setting.
+            "grpc.max_receive_message_length": min(2 * settings.max_body_bytes, 2**31 - 1),
             "grpc.max_metadata_size": _MAX_METADATA_BYTES,
             "grpc.absolute_max_metadata_size": _MAX_METADATA_BYTES,
         }
