@@ -11,7 +11,7 @@ from foveate.repository.graph.instance_norm import PLUGIN, use_plugin
 from foveate.repository.graph.normalize import normalize
 from tests.support import models, norms
 from tests.support.pictures import DATA, needs_data
-from tests.support.recipes import new_plugin
+from tests.support.recipes import new_plugin, usual_library
 
 CASES = {
     "all ones": ((1, 3, 128, 128), 1, 0),
@@ -28,9 +28,9 @@ CASES = {
 def recreated(epsilon, slope):
     """A plugin that has been through serialization, as one in a loaded engine has."""
     from foveate.backends.cuda.engines import plugin
-    from foveate.backends.cuda.engines.runtime import choose_runtime
+    from foveate.backends.cuda.engines.runtime import open_runtime
 
-    runtime = choose_runtime()
+    runtime = open_runtime(usual_library().name)
     built = new_plugin(runtime, epsilon=epsilon, slope=slope).clone()
     fields, phase = built.get_fields_to_serialize(), runtime.trt.TensorRTPhase.RUNTIME
     return plugin.register(runtime).create_plugin("n", fields, phase).attach_to_context(None)
