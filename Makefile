@@ -1,8 +1,8 @@
 PYTHON ?= python3
 HAS_GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
 
-# The extra that brings TensorRT: gpu, gpu-cu13, rtx or rtx-cu13.
-GPU_EXTRA ?= gpu
+# The extra that brings TensorRT: gpu, gpu-cu13, rtx or rtx-cu13. aarch64 has only the CUDA 13 ones.
+GPU_EXTRA ?= $(if $(filter aarch64,$(shell uname -m)),gpu-cu13,gpu)
 SERVE_EXTRAS := $(if $(HAS_GPU),[$(GPU_EXTRA)])
 # With no GPU, TensorRT-RTX still builds engines. It has wheels for x86-64 only.
 NO_GPU_EXTRA := $(if $(filter x86_64,$(shell uname -m)),rtx,cuda12)

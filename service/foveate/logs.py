@@ -33,6 +33,8 @@ class JsonFormatter(logging.Formatter):
             "pid": record.process,
             "message": record.getMessage(),
             "request_id": getattr(record, "request_id", None),
+            "trace_id": getattr(record, "trace_id", None),
+            "span_id": getattr(record, "span_id", None),
             "exception": record.exc_info and self.formatException(record.exc_info),
         }
         return json.dumps({key: value for key, value in entry.items() if value})

@@ -38,6 +38,11 @@ def with_module(tmp_path, name, code):
     return {"PYTHONPATH": ":".join([str(tmp_path), *filter(None, sys.path)])}
 
 
+def has_loaded(model):
+    building = "Still building" in model["fallbacks"].get("batch_sizes", "")
+    return model["state"] != "loading" and not building
+
+
 class Server:
     def __init__(self, env=None, **settings):
         flags = []
@@ -88,7 +93,7 @@ class Server:
     def wait_until_ready(self):
         """Until every model has loaded or failed."""
         self.wait_until_listening().wait_for_log("Serving on")
-        wait_for(lambda: all(m["state"] != "loading" for m in self.models().values()), 240)
+        wait_for(lambda: all(map(has_loaded, self.models().values())), 240)
         return self
 
     def models(self):

@@ -1,6 +1,5 @@
 """The three forms of an upload: the raw body, multipart, and base64 in JSON."""
 
-import base64
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
@@ -25,7 +24,6 @@ Query = TypeVar("Query", bound=BaseModel)
 Fields = Sequence[tuple[str, object]]
 """What a form or a JSON document holds besides pictures."""
 
-_FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _MAX_OTHER_FIELDS = 64
 _MAX_FIELD_BYTES = 1024
 
@@ -66,19 +64,6 @@ async def read_files(exchange: Exchange, query: Query) -> tuple[list[File], Quer
         raise UnsupportedMedia("This route takes multipart/form-data, as `curl -F` sends it.")
     form = await _read_form(exchange, boundary)
     return form.files, _with_options(query, form.fields)
-
-
-def decode_base64(text: str) -> bytes:
-    """Takes a data URI, line breaks, missing padding and the URL-safe alphabet."""
-    if text.startswith(("http://", "https://")):
-        raise UnsupportedMedia("This is a URL, and the service fetches nothing. Send the picture.")
-    if text[:5].lower() == "data:":
-        text = text.partition(",")[2]
-    try:
-        digits = text.encode("ascii").translate(_FROM_URL_SAFE, b" \t\r\n").rstrip(b"=")
-        return base64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
-    except ValueError as error:
-        raise MalformedBody(f"The image is not valid base64: {error}.") from None
 
 
 def _with_options(query: Query, fields: Fields) -> Query:

@@ -76,6 +76,8 @@ class Pipeline:
         self._decoded = metrics.images_decoded(CPU_DECODER)
         self._stages = [metrics.stage_seconds(stage) for stage in STAGES]
         self._depth = metrics.queue_depth
+        self.on_stages: Callable[[Sequence[float]], None] | None = None
+        """Hears each answer's `stage_seconds`, in the request's context."""
 
     async def run(
         self, call: Call, model: ServedModel, data: bytes, rendering: Rendering = _NO_PICTURE
@@ -93,6 +95,8 @@ class Pipeline:
             self._depth.inc(-1)
         for stage, seconds in zip(self._stages, answer.stage_seconds, strict=True):
             stage.observe(seconds)
+        if self.on_stages:
+            self.on_stages(answer.stage_seconds)
         return answer
 
     async def run_many(

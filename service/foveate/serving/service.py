@@ -34,6 +34,8 @@ class Service:
         self.decoder = FrontEndDecoder(settings, state.path("huge-picture-lock"))
         self.pipeline = Pipeline(settings, arena, self.decoder, metrics)
         self.request_log = RequestLog(metrics, settings.access_log)
+        if tracer := self.request_log.tracer:
+            self.pipeline.on_stages = tracer.add_stages
         self._keys = [key.encode() for key in settings.api_keys]
 
     def check_key(self, authorization: bytes) -> None:
