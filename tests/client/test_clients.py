@@ -155,13 +155,22 @@ def test_a_forked_child_and_its_parent_both_keep_working(client):
     assert client.classify(JPEG).predictions
 
 
-def test_a_client_that_is_never_closed_leaves_quietly(server):
+def test_a_client_or_a_stream_that_is_never_closed_leaves_quietly(server):
     code = f"""
-import foveate, threading
+import asyncio, foveate, threading
 print(foveate.Client("{server.url}").models()[0].name, threading.active_count())
 kept = foveate.Client("{server.url}")
-kept.models()
+unfinished = kept.classify_many([b"x"] * 999)
+next(unfinished)
+
+async def leave_early():
+    async with foveate.AsyncClient("{server.url}") as client:
+        stream = client.classify_many(["{__file__}"] * 999)
+        await anext(stream)
+    await asyncio.sleep(0.1)
+
+asyncio.run(leave_early())
 """
-    command = [sys.executable, "-X", "dev", "-c", code]
+    command = [sys.executable, "-W", "error", "-c", code]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (result.stdout, result.stderr) == ("quadrants 1\n", "")

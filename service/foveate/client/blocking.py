@@ -77,15 +77,7 @@ class _LoopThread:
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._closing.wait())
-            runner.run(self._finish())
-
-    async def _finish(self) -> None:
-        """Requests end first, or they would open the connection again."""
-        tasks = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await self.client.close()
+            runner.run(self.client.close())
 
 
 def _blocking(

@@ -47,18 +47,19 @@ class Response(NamedTuple):
 
 
 class Connection:
-    """Opens on first use, and belongs to that event loop until it is closed."""
+    """Opens on first use, and then belongs to that event loop."""
 
     def __init__(self, url: str, api_key: str | None, timeout: float) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self._headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
         self._timeout = timeout
         self._session: aiohttp.ClientSession | None = None
+        self._closed = False
 
     async def close(self) -> None:
-        session, self._session = self._session, None
-        if session:
-            await session.close()
+        self._closed = True
+        if self._session:
+            await self._session.close()
 
     async def request(self, route: str, file: bytes | None = None, **query: object) -> Response:
         """Posts `file` if there is one. Parameters that are None are left out."""
@@ -81,6 +82,8 @@ class Connection:
     async def _send(
         self, route: str, file: bytes | None, query: dict[str, str]
     ) -> tuple[aiohttp.ClientResponse, bytes]:
+        if self._closed:
+            raise RuntimeError("This client is closed.")
         self._session = self._session or aiohttp.ClientSession(
             headers=self._headers,
             connector=aiohttp.TCPConnector(limit=0),
