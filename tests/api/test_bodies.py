@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foveate.api import json_body
+from foveate.api import forms, json_body
 from tests.support.pictures import JPEG
 from tests.support.server import problem
 
@@ -128,3 +128,18 @@ def test_slices_change_nothing(data, shift, padded):
         assert parsed == document
         patch.setattr(json_body, "_SLICE", 1 + shift)
         assert asyncio.run(json_body.decode_base64(parsed["image"])) == data
+
+
+@given(st.lists(st.sampled_from([b"x", b"\r\n", b"--", b"B", b"\r\n--B", b"\r\n--B--\r\n"])))
+def test_the_shortcut_for_one_file_agrees_with_the_general_parser(pieces):
+    content = b"".join(pieces)
+    head = b'--B\r\nContent-Disposition: form-data; name="f"; filename="a;b"\r\n\r\n'
+    body = head + content + b"\r\n--B--\r\n"
+
+    async def chunks():
+        yield body
+
+    picture = forms.only_file(body, b"B")
+    assert (picture is None) == (b"\r\n--B" in content)
+    if picture and not content.startswith(b"--B"):  # the parser may take that for a delimiter
+        assert asyncio.run(forms.read_form(chunks(), b"B", 1)).files == [("a;b", picture)]

@@ -24,6 +24,8 @@ class Exchange:
         self.service = service
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.record = service.request_log.begin(self.headers.get(b"x-request-id", b""))
+        self.size = int(self.headers.get(b"content-length", 0))
+        self._expected: tuple[ModelQuery, ServedModel] | None = None
         self._receive = receive
         scope[_SCOPE_KEY] = weakref.ref(self)  # `receive` holds the scope, and would make a cycle
 
@@ -36,7 +38,7 @@ class Exchange:
         return self.headers.get(name, b"").decode("latin-1")
 
     def pick(self, name: str | None, task: str | None, version: str = "") -> ServedModel:
-        """The model, if its queue has room. Ask after the upload, when it is needed."""
+        """The model, if its queue has room."""
         model = self.record.model = self.service.registry.pick(name, task, version)
         self.service.admission.check_wait(model)
         return model
@@ -44,19 +46,27 @@ class Exchange:
     def expect(self, query: ModelQuery, task: str) -> None:
         """Refuses before the upload what would be refused after it."""
         try:
-            self.pick(query.model, task, query.version)
+            self._expected = query, self.pick(query.model, task, query.version)
         except RequestError:
             if query.model:  # or else the body may name another
                 raise
 
+    def model_for(self, query: ModelQuery, task: str) -> ServedModel:
+        """The model that the whole request asks for, if its queue still has room."""
+        if not self._expected or self._expected[0] is not query:
+            return self.pick(query.model, task, query.version)
+        self.service.admission.check_wait(self._expected[1])  # a burst passes `expect` all at once
+        return self._expected[1]
+
     def admit(self) -> Call:
-        size = int(self.headers.get(b"content-length", 0))
         # After the body, only a disconnect can be received.
-        self.call = Call(self.service.admission, size, self._receive)
+        self.call = Call(self.service.admission, self.size, self._receive)
         return self.call
 
     def chunks(self) -> AsyncIterator[bytes]:
         """The body, inflated if it came compressed. What it yields counts against the limits."""
+        if b"content-encoding" not in self.headers:
+            return self._received()
         encoding = self.header(b"content-encoding").strip().lower()
         return self._received() if encoding in ("", "identity") else self._inflated(encoding)
 

@@ -1,13 +1,13 @@
 """The routes' work for any task that gives a row of numbers: one picture, or many."""
 
-import json
 from collections.abc import Callable
+from json.encoder import encode_basestring_ascii as quoted
 from typing import TypeVar
 
 import numpy as np
 from starlette.responses import Response
 
-from foveate.api import uploads
+from foveate.api import forms, uploads
 from foveate.api.exchange import Exchange, server_timing
 from foveate.api.problems import Problem
 from foveate.api.schemas import ModelQuery
@@ -25,7 +25,7 @@ async def answer_one(
     exchange.expect(query, task)
     with exchange.admit() as call:
         data, query = await uploads.read_picture(exchange, query)
-        model = exchange.pick(query.model, task, query.version)
+        model = exchange.model_for(query, task)
         answer = await exchange.service.pipeline.run(call, model, data)
     headers = {"server-timing": server_timing(answer)}
     return _reply(model, members(model, answer.output, query), headers)
@@ -37,7 +37,7 @@ async def answer_many(
     exchange.expect(query, task)
     with exchange.admit() as call:
         files, query = await uploads.read_files(exchange, query)
-        model = exchange.pick(query.model, task, query.version)
+        model = exchange.model_for(query, task)
         replies = await exchange.service.pipeline.run_many(
             call,
             model,
@@ -48,10 +48,10 @@ async def answer_many(
 
 
 def _reply(model: ServedModel, members: str, headers: dict[str, str] | None = None) -> Response:
-    body = f'{{"model":{json.dumps(model.name)},"version":"{model.version}",{members}}}'
+    body = f'{{"model":{quoted(model.name)},"version":"{model.version}",{members}}}'
     return Response(body, headers=headers, media_type="application/json")
 
 
-def _file_result(file: uploads.File, reply: str | RequestError) -> str:
+def _file_result(file: forms.File, reply: str | RequestError) -> str:
     member = reply if isinstance(reply, str) else f'"error":{Problem.of(reply).model_dump_json()}'
-    return f'{{"filename":{json.dumps(file.name)},{member}}}'
+    return f'{{"filename":{quoted(file.name)},{member}}}'

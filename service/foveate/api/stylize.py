@@ -34,7 +34,7 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
         limit = exchange.service.settings.max_side
         if query.max_side and query.max_side > limit:
             raise BadParameter(f"max_side: this service allows at most {limit}")
-        model = exchange.pick(query.model, "stylize", query.version)
+        model = exchange.model_for(query, "stylize")
         rendering = Rendering(query.max_side or limit, as_jpeg=query.format == "jpeg")
         answer = await exchange.service.pipeline.run(call, model, data, rendering)
         start = time.monotonic()

@@ -21,6 +21,8 @@ _BASELINE, _HUFFMAN_TABLE, _QUANTIZATION, _APP1, _ADOBE = 0xC0, 0xC4, 0xDB, 0xE1
 # Those that begin a segment, and the end marker. libjpeg skips or refuses the rest.
 _MARKERS = frozenset(range(0xC0, 0xFF)) - frozenset(range(0xD0, END))
 _MARKER = re.compile(b"\xff[%b]" % bytes(sorted(_MARKERS)))
+_SEGMENTS = _MARKERS - {END}
+_HEAD = struct.Struct(">BBH").unpack_from
 # These bound the time that a file can hold the event loop, or Python's lock.
 _MAX_SEGMENTS = 4096
 _MAX_STRAY_BYTES = 1 << 16
@@ -76,28 +78,26 @@ def read_header(data: bytes) -> JpegHeader:
 
 def segments(data: bytes) -> Iterator[Segment]:
     """Each whole one up to the end marker, if any. Going past a scan is too slow for the loop."""
-    size, position, stray, in_header = len(data), 2, 0, True
-    for _ in range(_MAX_SEGMENTS):
-        while position + 1 < size and (
-            data[position] != 0xFF or data[position + 1] not in _MARKERS
-        ):
-            found = _MARKER.search(data, position, position + _SEARCH_STEP + 1)
+    size, position, stray, in_header, count = len(data), 2, 0, True, 0
+    while count < _MAX_SEGMENTS:
+        start = position + 4
+        prefix, marker, length = _HEAD(data, position) if start <= size else (0, 0, 0)
+        if prefix == 0xFF and marker in _SEGMENTS:
+            if (position := position + 2 + length) > size:
+                return
+            yield marker, start, position
+            in_header, count = in_header and marker != SCAN, count + 1
+        elif data.startswith(b"\xff\xd9", position):
+            yield END, position + 2, position + 2
+            return
+        elif position + 2 >= size:
+            return
+        else:
+            found = _MARKER.search(data, position + 1, position + _SEARCH_STEP + 1)
             skipped = found.start() - position if found else min(_SEARCH_STEP, size - position)
             position, stray = position + skipped, stray + skipped
             if in_header and stray >= _MAX_STRAY_BYTES:
                 raise _no_picture()
-        if position + 1 < size and data[position + 1] == END:
-            yield END, position + 2, position + 2
-            return
-        if (start := position + 4) > size:
-            return
-        marker = data[position + 1]
-        position += 2 + (data[position + 2] << 8 | data[position + 3])
-        if position > size:
-            return
-        yield marker, start, position
-        if marker == SCAN:
-            in_header = False
     if in_header:
         raise _no_picture()
     raise ImageTooLarge(f"The JPEG has more than {_MAX_SEGMENTS:,} segments.")

@@ -33,17 +33,14 @@ class WaitEstimator:
         self._own = front_end
         self._in_flight[front_end] = 0  # a killed front end leaves its count behind
         self._paces = deque([0.0] * _PACE_SAMPLES, _PACE_SAMPLES)
+        self.pace = 0.0
+        """Seconds for each answer, at the recent best: a burst's first also waited for decodes."""
         self.last_wait = 0.0
 
     @property
     def own(self) -> int:
         """How many pictures this front end has in flight."""
         return self._in_flight[self._own]
-
-    @property
-    def pace(self) -> float:
-        """Seconds for each answer, at the recent best: a burst's first also waited for decodes."""
-        return min(self._paces)
 
     def expected_wait(self, now: float) -> float:
         return max(0, sum(self._in_flight) * self.pace - self._head_start(now))
@@ -63,6 +60,7 @@ class WaitEstimator:
         # there is nothing else to learn from.
         if answered or pace > self.pace:
             self._paces.append(pace)
+            self.pace = min(self._paces)
         self._in_flight[self._own] -= 1
         if answered:
             self._answered[self._own] += 1
