@@ -13,7 +13,7 @@ _libc = ctypes.CDLL(None)
 def keep_freed_memory() -> None:
     """glibc would return each upload's pages to the kernel, and fault them in for the next."""
     _libc.mallopt(_M_MMAP_THRESHOLD, 8 * MIB)
-    _libc.mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
+    _libc.mallopt(_M_TRIM_THRESHOLD, 64 * MIB)
     share_between_threads()
 
 

@@ -24,7 +24,7 @@ def count_front_ends(devices: list[str]) -> int:
     """A GPU needs many to feed it. On a CPU, the model needs the cores more."""
     if devices[0].startswith("cpu"):
         return max(1, cpu_quota() // 8)
-    return max(1, min(cpu_quota() * 5 // 8, _FRONT_ENDS_PER_GPU * len(devices)))
+    return max(1, min(cpu_quota() * 3 // 4, _FRONT_ENDS_PER_GPU * len(devices)))
 
 
 def listen(host: str, port: int, count: int) -> list[socket.socket]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 import httptools
-from uvicorn.protocols.http.flow_control import FlowControl
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT, FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from foveate.api.problems import Problem
@@ -127,6 +127,8 @@ class Connection(HttpToolsProtocol):
                 # uvicorn would copy a photo twice, and pause and resume the socket for it.
                 cycle.body = body  # type: ignore[assignment]
                 cycle.message_event.set()
+                if self._body_left and len(body) > HIGH_WATER_LIMIT:
+                    self.flow.pause_reading()
                 return
         super().on_body(body)
 

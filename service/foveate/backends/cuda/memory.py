@@ -6,6 +6,10 @@ import cupy
 import numpy as np
 from cupy.cuda import runtime
 
+from foveate.images.records import Pictures, pixel_counts
+
+_MAX_SPINNING_BATCH, _MAX_SPINNING_PIXELS = 2, 2_500_000
+
 
 class Buffer:
     """Device memory with one owner. It bypasses CuPy's pool, so that dropping it frees it."""
@@ -44,13 +48,12 @@ class Buffer:
 class Waiter:
     """Waits for a stream. Spinning answers sooner, but under load the cores are needed."""
 
-    _MAX_SPINNING_BATCH = 2
-
     def __init__(self) -> None:
         self._spinning, self._sleeping = cupy.cuda.Event(), cupy.cuda.Event(block=True)
 
-    def mark(self, stream: Any, batch: int) -> Any:
+    def mark(self, stream: Any, batch: Pictures) -> Any:
         """An event at the present end of `stream`, to synchronize with."""
-        event = self._spinning if batch <= self._MAX_SPINNING_BATCH else self._sleeping
+        quick = len(batch) <= _MAX_SPINNING_BATCH and pixel_counts(batch)[0] < _MAX_SPINNING_PIXELS
+        event = self._spinning if quick else self._sleeping
         event.record(stream)
         return event

@@ -64,7 +64,7 @@ class CudaModel:
             decode_ns = time.monotonic_ns() - start
             with self._space.lock:
                 outputs, is_jpeg = self._enqueue(work, area)
-                finished = area.waiter.mark(self._space.stream, len(work.pictures))
+                finished = area.waiter.mark(self._space.stream, work.pictures)
             finished.synchronize()
             preprocess_ns = _ns_between(area.started, area.prepared)
             infer_ns = _ns_between(area.prepared, finished)

@@ -53,7 +53,7 @@ class StagingArea:
                 source = int(pictures["address"][row])
                 self.pixels.upload(source, int(sizes[row]), stream, int(offsets[row]))
         # On the host, because the engine's stream is shared and must not wait for one batch.
-        self.waiter.mark(stream, len(pictures)).synchronize()
+        self.waiter.mark(stream, pictures).synchronize()
         return undecodable
 
 

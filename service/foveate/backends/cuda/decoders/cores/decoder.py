@@ -46,7 +46,7 @@ class CoreDecoder:
         declined: list[int] = []
         for part in slices(jpegs, sources, targets):
             statuses = self._launch(part, stream)
-            self._waiter.mark(stream, len(jpegs)).synchronize()
+            self._waiter.mark(stream, jpegs).synchronize()
             declined += [part.first + index for index in statuses.nonzero()[0].tolist()]
         return declined
 
