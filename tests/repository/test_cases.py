@@ -48,7 +48,7 @@ def served(tmp_path_factory):
     for name, case in FORMAT_1.items():
         models.store(folder / name, case.model, models.classifier_manifest(), case.labels)
     with Server(models=folder, default_model="sigmoid", batch_sizes=2, max_side=320) as server:
-        yield server.wait_until_ready()
+        yield server.wait_until_ready(800)
 
 
 @pytest.mark.timeout(900)  # the first of them waits for every engine

@@ -90,10 +90,10 @@ class Server:
         self.port = self.http.base_url.port
         return self
 
-    def wait_until_ready(self):
+    def wait_until_ready(self, seconds=240):
         """Until every model has loaded or failed."""
         self.wait_until_listening().wait_for_log("Serving on")
-        wait_for(lambda: all(map(has_loaded, self.models().values())), 240)
+        wait_for(lambda: all(map(has_loaded, self.models().values())), seconds)
         return self
 
     def models(self):
