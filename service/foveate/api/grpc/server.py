@@ -1,5 +1,7 @@
 """One front end's gRPC server."""
 
+import logging
+
 import grpc
 from grpc_reflection.v1alpha import reflection
 
@@ -9,12 +11,18 @@ from foveate.serving.service import Service
 _MAX_METADATA_BYTES = 64 * 1024
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """gRPC logs a traceback when a client cancels just as its answer is sent."""
+    return not record.getMessage().startswith("ExecuteBatchError")
+
+
 class GrpcServer:
     """Shares its port with the other front ends, and the kernel spreads connections over them."""
 
     def __init__(self, service: Service) -> None:
         self._settings = settings = service.settings
         self._health = health.Health(service, inference.NAME)
+        logging.getLogger("grpc._cython.cygrpc").addFilter(_is_news)
         options = {
             "grpc.so_reuseport": 1,
             # With room above our limit, since gRPC's own refusal names no setting.
