@@ -26,6 +26,7 @@ from foveate.api import (
     stylize,
 )
 from foveate.api.middleware import RequestMiddleware
+from foveate.api.shortcut import Shortcut
 from foveate.api.triton import inference, repository
 from foveate.errors import BadParameter, explain
 from foveate.serving.service import Service
@@ -61,7 +62,7 @@ def create_app(service: Service) -> ASGIApp:
 
     root = settings.root_path.rstrip("/")
     routed = prefix.Added(api, root) if root else api
-    app: ASGIApp = RequestMiddleware(classify.Shortcut(routed), service)
+    app: ASGIApp = RequestMiddleware(Shortcut(routed), service)
     paths = ["/docs", "/page", *(route.path for each in _ROUTES for route in each.router.routes)]
     if root and prefix.stands_apart(root, paths):
         app = prefix.Removed(app, root)

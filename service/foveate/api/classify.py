@@ -1,20 +1,15 @@
 """/classify and /classify/batch."""
 
-import functools
 import json
 from typing import Annotated
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import ValidationError
-from starlette.datastructures import QueryParams
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foveate.api import rows, schemas
 from foveate.api.exchange import Exchange
 from foveate.api.schemas import ClassifyQuery
-from foveate.errors import BadParameter, explain
 from foveate.serving.registry import ServedModel
 from foveate.tasks import Task
 from foveate.tasks.classify import best_classes
@@ -55,25 +50,3 @@ def _prediction_starts(task: Task) -> list[str]:
         labels = enumerate(map(json.dumps, task.labels))
         starts = _STARTS[task] = [f'{{"index":{i},"label":{label},"score":' for i, label in labels]
     return starts
-
-
-class Shortcut:
-    """Calls `classify` directly. FastAPI's routing and injection would nearly double its cost."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") != "/classify" or scope.get("method") != "POST":
-            return await self._app(scope, receive, send)
-        scope["route"] = router.routes[0]
-        response = await classify(Request(scope, receive), _parse_query(scope["query_string"]))
-        return await response(scope, receive, send)
-
-
-@functools.lru_cache(maxsize=64)
-def _parse_query(query_string: bytes) -> ClassifyQuery:
-    try:
-        return ClassifyQuery.model_validate(dict(QueryParams(query_string)))
-    except ValidationError as error:
-        raise BadParameter(explain(error.errors())) from None

@@ -6,7 +6,6 @@ import os
 import threading
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
 from contextlib import aclosing, suppress
-from functools import partial
 from queue import SimpleQueue
 from typing import Generic, TypeAlias, TypeVar
 
@@ -107,8 +106,11 @@ async def _read(pictures: Pictures, burst: int) -> AsyncGenerator[_Taken]:
             yield await asyncio.to_thread(_take, picture)
         return
     taken: asyncio.Queue[_Taken | Exception | None] = asyncio.Queue()
-    hand_over = partial(asyncio.get_running_loop().call_soon_threadsafe, taken.put_nowait)
+    loop = asyncio.get_running_loop()
     go_on: SimpleQueue[bool] = SimpleQueue()
+
+    def hand_over(item: _Taken | Exception | None) -> None:
+        loop.call_soon_threadsafe(taken.put_nowait, item)
 
     def read(pictures: Iterable[Picture]) -> None:
         ending = None

@@ -32,7 +32,7 @@ def read_truth(path: Path) -> dict[Path, str]:
 
 
 def _from_folders(root: Path) -> dict[Path, str]:
-    truth = {}
+    truth: dict[Path, str] = {}
     for entry in sorted(root.glob("[!.]*")):
         if entry.is_dir():
             truth |= dict.fromkeys(walk.pictures_under(entry), entry.name)
