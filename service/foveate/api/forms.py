@@ -1,5 +1,6 @@
 """Uploads in multipart/form-data."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from foveate.images import formats
 
 _MAX_OTHER_FIELDS = 64
 _MAX_FIELD_BYTES = 1024
+_STEP_BYTES = 64 * 1024
 _BOUNDARY = re.compile(r"multipart/form-data; ?boundary=([\w.+-]{1,70})", re.ASCII)
 _FILE_HEAD = re.compile(
     rb'\r\nContent-Disposition: form-data; name="[\w.-]*"; filename="[^"\\\r\n]{1,255}"\r\n'
@@ -50,7 +52,11 @@ async def read_form(chunks: AsyncIterator[bytes], boundary: bytes, max_files: in
     try:
         parser = form.parser(boundary)
         async for chunk in chunks:
-            received += parser.write(chunk)
+            for start in range(0, len(chunk), _STEP_BYTES):
+                parts = form.parts
+                received += parser.write(chunk[start : start + _STEP_BYTES])
+                if form.parts > parts + 1:  # the headers of many parts are slow to parse
+                    await asyncio.sleep(0)
     except FormParserError as error:
         raise MalformedBody(f"The multipart body is broken: {error}.") from None
     if received and not form.ended:

@@ -1,5 +1,6 @@
 """The three forms of an upload: the raw body, multipart, and base64 in JSON."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from typing import TypeVar
 
@@ -20,11 +21,14 @@ Query = TypeVar("Query", bound=BaseModel)
 Fields = Sequence[tuple[str, object]]
 """What a form or a JSON document holds besides pictures."""
 
-_SHORT_FORM_BYTES = 512 * 1024
+_SHORT_FORM_BYTES, _LONG_BODY_BYTES = 512 * 1024, 16 * 2**20
 
 
 async def read_body(exchange: Exchange) -> bytes:
-    return b"".join([chunk async for chunk in exchange.chunks()])
+    chunks = [chunk async for chunk in exchange.chunks()]
+    if exchange.call.size > _LONG_BODY_BYTES:
+        return await asyncio.to_thread(b"".join, chunks)  # which lets go of the GIL
+    return b"".join(chunks)
 
 
 async def read_picture(exchange: Exchange, query: Query) -> tuple[bytes, Query]:

@@ -14,6 +14,7 @@ from foveate.channel.allocator import Allocator
 WARM_BYTES = 32 * 2**20
 """The start of an arena, whose pages stay, so a worker may pin them."""
 _MAX_COPIED_BYTES = 2**16
+_COPY_STEP_BYTES = 8 * 2**20  # a longer copy into fresh pages would hold up the event loop
 
 
 class Arena:
@@ -37,10 +38,18 @@ class Arena:
         self._high_water = max(self._high_water, offset + size)
         return offset
 
-    def write(self, start: int, offset: int, data: bytes) -> None:
-        """Copies `data` to `offset` within the range that was reserved at `start`."""
-        end = self._check(start, offset + len(data))
-        self._memory[start + offset : end] = data
+    async def write(self, start: int, offset: int, data: bytes) -> None:
+        """Copies `data` to `offset` within the range at `start`, which it releases if cancelled."""
+        self._check(start, offset + len(data))
+        for done in range(0, len(data), _COPY_STEP_BYTES):
+            if done:
+                try:
+                    await asyncio.sleep(0)
+                except asyncio.CancelledError:
+                    self.release(start)
+                    raise
+            step, at = memoryview(data)[done : done + _COPY_STEP_BYTES], start + offset + done
+            self._memory[at : at + len(step)] = step
 
     def take(self, start: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
         """The array at the start of a range, which the caller thereby gives up."""
@@ -54,10 +63,9 @@ class Arena:
             weakref.finalize(array, on_loop, self.release, start).atexit = False
         return array
 
-    def _check(self, start: int, size: int) -> int:
+    def _check(self, start: int, size: int) -> None:
         if size > self._allocator.size_at(start):
             raise IndexError(f"{size} bytes do not fit in the range at {start}")
-        return start + size
 
     def release(self, offset: int) -> None:
         self._allocator.free(offset)

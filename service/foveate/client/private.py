@@ -16,7 +16,7 @@ from foveate.settings import Settings
 # One user's own pictures: no keys, no hurry, and one client can't keep more front ends busy.
 _PRIVATE: dict[str, Any] = {"api_keys": [], "request_timeout": 600, "workers": 1}
 # The variables that place a shared service must not place this one.
-_LOCAL = {"host": "127.0.0.1", "port": 0, "grpc_port": None, "root_path": ""}
+_LOCAL: dict[str, Any] = {"host": "127.0.0.1", "port": 0, "grpc_port": None, "root_path": ""}
 _POLL_SECONDS = 0.05
 
 

@@ -74,7 +74,8 @@ class Call:
         self.deadline_ns = self._start_ns + int(admission.settings.request_timeout * 1e9)
         self.uploaded = False
         """The transport sets this once it has the whole request."""
-        self._bytes = 0
+        self.size = 0
+        """How much of the upload has come."""
         self._watcher: asyncio.Task[None] | None = None
         self._ending: RequestError | None = None
         self._check_room(size)
@@ -86,7 +87,7 @@ class Call:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._admission.calls.remove(self)
-        self._admission.free_bytes += self._bytes
+        self._admission.free_bytes += self.size
         if self._watcher:
             self._watcher.cancel()
         ending, self._ending = self._ending, None  # its traceback would hold this in a cycle
@@ -96,7 +97,7 @@ class Call:
     def hold(self, size: int) -> None:
         """Counts more of the upload against the limits."""
         self._check_room(size)
-        self._bytes += size
+        self.size += size
         self._admission.free_bytes -= size
 
     def watch(self, now_ns: int) -> None:
@@ -111,7 +112,7 @@ class Call:
             self._disconnect = None
 
     def _check_room(self, more: int) -> None:
-        if self._bytes + more > self._admission.max_body_bytes:
+        if self.size + more > self._admission.max_body_bytes:
             limit = self._admission.settings.max_body_mib
             raise BodyTooLarge(f"The body is larger than {limit:g} MiB (max_body_mib).")
         if more > self._admission.free_bytes:

@@ -161,7 +161,7 @@ class Pipeline:
         window = task.window(source.full_size, rendering.max_side)
         room = aligned(math.prod(task.output_shape(window)) * task.dtype.itemsize)
         start = await self._arena.reserve(room + size)
-        self._arena.write(start, room, source.data)
+        await self._arena.write(start, room, source.data)
         jpeg_size = 0 if source.decoder == PIXELS else size
         return Job(
             ticket=next(link.tickets),

@@ -1,6 +1,5 @@
 """The back end for an NVIDIA GPU."""
 
-import logging
 from collections.abc import Callable
 
 import cupy
@@ -12,8 +11,6 @@ from foveate.backends.cuda.engines import libraries
 from foveate.backends.cuda.loading import EngineLoader
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
-
-log = logging.getLogger(__name__)
 
 
 class CudaBackend:
@@ -42,7 +39,8 @@ class CudaBackend:
             try:
                 pinned = PinnedRange(fd, address, size)
             except cupy.cuda.runtime.CUDARuntimeError as error:
-                log.warning("Can't lock shared memory (%s): copying each JPEG once more", error)
+                reason = f"Can't lock shared memory ({error}): copying each JPEG once more"
+                self.fallbacks = self.fallbacks | {"pinning": reason}
                 return lambda: None
 
         def unpin() -> None:

@@ -43,7 +43,7 @@ def choose(setting: str, areas: int, pixels: int) -> Choice:
         "hardware": [_hardware],
         "cpu": [],
     }[setting]
-    fault = None
+    fault: str | None = None
     for plan in plans:
         try:  # the pool too: many processes on one card can use up the hardware's states
             pool = StagingPool(areas, pixels, *plan())
@@ -51,7 +51,7 @@ def choose(setting: str, areas: int, pixels: int) -> Choice:
             if plan is _both:  # most cards have no JPEG hardware, and need none
                 log.info("%s", error)
             else:
-                fault = fault or error
+                fault = fault or str(error)
         else:
             return Choice(pool, fault and f"{fault}: using the JPEG hardware alone")
     return Choice(StagingPool(areas, pixels), fault and f"{fault}: decoding on the CPU")
