@@ -45,14 +45,14 @@ class Settings(BaseSettings):
     cache_mib: PositiveInt = 8192
     """Size of the engine cache. Beyond it, the engines that were used longest ago are deleted."""
     default_model: str | None = None
-    """Classifier for requests that name none; by default resnet50, else the first by name."""
+    """Classifier or embedder for requests that name none; by default resnet50, else the first by name."""
 
     runtime: Literal["auto", "tensorrt", "tensorrt-rtx"] = "auto"
     """What runs models on a GPU. auto takes TensorRT, and TensorRT-RTX if that fails."""
     decoder: Literal["auto", "cuda", "hardware", "cpu"] = "auto"
     """What decodes JPEGs: auto, cuda (our kernels), hardware (nvJPEG) or cpu (the front ends)."""
     batch_sizes: Sizes = Field([1, 4, 16, 32], min_length=1)
-    """Batch sizes that classifiers are built for on a GPU."""
+    """Batch sizes that classifiers and embedders are built for on a GPU."""
     spin_ms: float = Field(3, ge=0, le=100)
     """How long to poll, not sleep, around a lone request that is quicker than this."""
 

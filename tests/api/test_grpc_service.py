@@ -153,4 +153,4 @@ def test_a_port_in_use_is_an_error(classifier_folder):
 
 def test_without_the_extra_the_error_gives_the_cure(classifier_folder, tmp_path):
     env = with_module(tmp_path, "sitecustomize", "import sys; sys.modules['grpc_health'] = None")
-    assert "pip install 'foveate[grpc]'" in serve(classifier_folder, 0, env)
+    assert "pip install '.[grpc]'" in serve(classifier_folder, 0, env)

@@ -138,4 +138,4 @@ def test_the_sdk_is_imported_only_when_asked_for(start, collector, tmp_path, ask
     env = with_module(tmp_path, "sitecustomize", code)
     server = start(env=env | (exporting_to(collector.server_port) if asked else {}))
     assert server.classify(JPEG).status_code == 200
-    assert ("pip install 'foveate[otel]'" in server.log) == asked
+    assert ("pip install '.[otel]'" in server.log) == asked

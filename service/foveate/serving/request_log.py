@@ -104,7 +104,7 @@ def _start_tracer() -> "Tracer | None":
 
         return Tracer()
     except ImportError:
-        log.warning("Traces are off. They need an extra: pip install 'foveate[otel]'")
+        log.warning("Traces are off. Run `pip install '.[otel]'` in the foveate checkout")
     except (LookupError, ValueError) as error:
         log.warning("Traces are off: %s. See the OTEL_* variables", error)
     return None

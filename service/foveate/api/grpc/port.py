@@ -11,7 +11,7 @@ _EXTRA = ("grpc", "grpc_health", "grpc_reflection", "tritonclient")
 def reserve(host: str, port: int) -> socket.socket:
     """Holds the port while the socket is open. gRPC takes no socket, so each front end binds it."""
     if not all(map(find_spec, _EXTRA)):
-        raise SetupError("--grpc-port needs an extra: pip install 'foveate[grpc]'")
+        raise SetupError("--grpc-port needs `pip install '.[grpc]'` in the foveate checkout")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     holder = socket.socket(family)
     try:
