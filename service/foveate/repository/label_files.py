@@ -14,9 +14,12 @@ from foveate.repository.labels import labels_from_json, labels_from_lines, read_
 
 # A digit straight after a point or a colon belongs to a name, such as "1.5 litres" or "12:30".
 _NUMBER_FIRST = re.compile(
-    r'"?(?P<number>\d+)(?:\.0(?=[,;\t]))?"?(?:\s*(?P<mark>[.:](?!\d)|[,;)=\t])\s*|\s+)(?P<name>\S.*)'
+    r'["[(]?(?P<number>\d+)(?:\.0(?=[,;\t]))?"?'
+    r"(?:\s*(?P<mark>[.:](?!\d)|[],;)=|\t]|-(?=\s+\D))\s*|\s+)(?P<name>\S.*)"
 )
 _NUMBER_LAST = re.compile(r'(?P<name>.*\S)\s*(?P<mark>(?<!\d):|[,;=\t])\s*"?(?P<number>\d+)"?')
+_LOOSE_FORMS = (r"(?P<number>\d+)[_-](?P<name>\D.*)", r"(?P<name>.*\D) (?P<number>\d+)")
+_AMBIGUOUS = 'its numbers may be part of the names. Write "1: name", or JSON'
 _HEADER = re.compile(r'"?[\w ]+"?(?:[,;\t] ?"?[\w ]+"?)')
 _QUOTED = re.compile(r"""(["']).*\1""")
 _SYNSET = re.compile(r"n\d{8}[\s:,;]+(\S.*)")
@@ -70,12 +73,13 @@ def _by_number(lines: list[str]) -> list[str] | None:
         if len(entries) > len(lines) / 2:
             break
     else:
+        _refuse_shuffled(lines)
         return None
     numbers = [int(entry["number"]) for entry in entries]
     from_one = sorted(numbers) == list(range(1, len(numbers) + 1))
     if 0 not in numbers and not any(entry["mark"] for entry in entries):
         if from_one and numbers != sorted(numbers):
-            raise ValueError('its numbers may be part of the names. Write "1: name", or JSON')
+            raise ValueError(_AMBIGUOUS)
         return None  # "1 star" and "20 mph" are right as they stand
     for index, (line, match) in enumerate(zip(lines, matches, strict=True)):
         if not match and (index or not _HEADER.fullmatch(line)):
@@ -83,8 +87,29 @@ def _by_number(lines: list[str]) -> list[str] | None:
             raise ValueError(f"{line!r} has no number, but the other lines do. {cure}")
     if len(set(numbers)) < len(numbers):
         raise ValueError(f"the number {Counter(numbers).most_common(1)[0][0]} is there twice")
-    names = (_name(entry["name"]) for entry in entries)
-    return labels_from_json({n - from_one: name for n, name in zip(numbers, names, strict=True)})
+    names = [_name(entry["name"]) for entry in entries]
+    if not any(entry["mark"] for entry in entries) and _mostly_alike(names):  # "0 stars"
+        raise ValueError(_AMBIGUOUS)
+    table = {number - from_one: name for number, name in zip(numbers, names, strict=True)}
+    if missing := set(range(len(table))) - table.keys():
+        cure = "If the numbers are part of the names, write a JSON list"
+        raise ValueError(f"there is no label for class {min(missing)}. {cure}")
+    return labels_from_json(table)
+
+
+def _refuse_shuffled(lines: list[str]) -> None:
+    """`fox 2` and `2_fox` may be whole names, which is harmless only if they stand in order."""
+    for form in _LOOSE_FORMS:
+        entries = [entry for line in lines if (entry := re.fullmatch(form, line))]
+        numbers = [int(entry["number"]) for entry in entries]
+        # Training sorts its folders as text, which puts "class 10" before "class 2".
+        in_order = any(numbers == sorted(numbers, key=key) for key in (int, str, "{}_".format))
+        if sorted(numbers) == list(range(len(lines))) and not in_order:
+            raise ValueError(_AMBIGUOUS)
+
+
+def _mostly_alike(names: list[str]) -> bool:
+    return len(names) > 1 and Counter(names).most_common(1)[0][1] > len(names) / 2
 
 
 def _name(field: str) -> str:
