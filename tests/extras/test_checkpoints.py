@@ -205,6 +205,26 @@ def test_weights_of_another_architecture_are_refused(tmp_path, refusal):
     assert "does not fit --arch" in refusal(tmp_path / "model.pt", "--arch", "test_vit")
 
 
+@pytest.mark.filterwarnings("ignore:Initializing zero-element")  # `add` ignores it too
+def test_the_head_is_sized_by_the_weights_whatever_the_architecture_usually_has(tmp_path):
+    from torchvision import models
+
+    from foveate.repository.sources.findings import Choices, Findings
+    from foveate.repository.sources.state_dicts import load_weights
+
+    def loaded(model, arch, **choices):
+        torch.save(model.state_dict(), tmp_path / "model.pt")
+        return load_weights(tmp_path / "model.pt", arch, Findings(Choices(**choices))).module
+
+    backbone = "vit_small_patch16_224.dino"
+    for classes in (0, 4):
+        model = timm.create_model(backbone, num_classes=classes)
+        assert loaded(model, backbone).num_classes == classes
+    (headless := models.shufflenet_v2_x0_5()).fc = torch.nn.Identity()
+    module = loaded(headless, "torchvision:shufflenet_v2_x0_5", task="embed")
+    assert module.eval()(torch.zeros(1, 3, 32, 32)).shape == (1, 1024)
+
+
 def test_a_folder_needs_its_processor_and_all_its_weights(tmp_path, refusal):
     tiny_vit(tmp_path)
     assert "--mean and --std" in refusal(tmp_path)

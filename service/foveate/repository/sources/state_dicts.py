@@ -75,12 +75,12 @@ def _read(path: Path, found: Findings) -> Weights:
 
 def _filled(build: Callable[..., Any], weights: Weights) -> Any:
     """The architecture with these weights, and with as many classes as they have."""
-    last = list(build().state_dict())[-1]
+    last = list(build(num_classes=2).state_dict())[-1]  # by default, a backbone has no head
     classes = len(weights[last]) if last in weights else 0
     module = build(num_classes=classes)
     wanted = module.state_dict()
     for name, tensor in wanted.items():
-        if name not in weights and not name.endswith("num_batches_tracked"):
+        if name not in weights and tensor.numel() and not name.endswith("num_batches_tracked"):
             raise _Misfit(f"the file lacks {name}")
         if (shape := weights.get(name, tensor).shape) != tensor.shape:
             raise _Misfit(f"{name} is {list(shape)}, not {list(tensor.shape)} (see --size)")
@@ -121,6 +121,8 @@ def _torchvision(name: str, weights: Weights, found: Findings) -> Network:
             raise _Misfit("its classifier is no linear layer that could be taken off")
         module.set_submodule(head, torch.nn.Identity())
         found.remarks.append("The embedding is what the last linear layer would get")
+    elif not module.num_classes:
+        raise _Misfit("the file has no classifier, so pass --task embed")
     else:
         timm_models.assume_imagenet(module, found)
     pretraining = torchvision.models.get_model_weights(name)[tag.upper() or "DEFAULT"]
