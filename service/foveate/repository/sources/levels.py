@@ -1,5 +1,7 @@
 """Decides which values an ONNX graph takes for black and for white."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 
@@ -9,6 +11,7 @@ from foveate.repository.sources.findings import IMAGENET, LEVELS, Findings
 from foveate.tasks import TASKS
 
 _NEUTRAL = {"mean": (0, 0, 0), "std": (1, 1, 1)}
+_REORDERING = ("Gather", "Slice")  # as when a graph turns RGB into BGR itself
 _LARGEST_FOR_WHITE_1 = 4  # a mean or a deviation above this is in levels of 255
 
 
@@ -38,21 +41,22 @@ def _infer_levels(graph: onnx.GraphProto, found: Findings, kind: np.dtype) -> No
         found.infer("assumed, as is usual for a style", white=255)
     elif LEVELS & given.keys():
         return
-    elif white := _own_white(graph):
-        found.infer("the graph begins by normalizing pixels itself", white=white, **_NEUTRAL)
+    elif own := _own_input(graph):
+        found.infer("the graph begins by normalizing pixels itself", **own, **_NEUTRAL)
     else:
         order = -1 if found["channels"] == "bgr" else 1
         usual = {key: values[::order] for key, values in IMAGENET.items()}
         found.infer("assumed, as is usual for ImageNet", **usual)
 
 
-def _own_white(graph: onnx.GraphProto) -> int | None:
-    """255 or 1, if the graph's first sum is one that is done to pixels, as Keras models do."""
-    pixels = {graph.input[0].name}
+def _own_input(graph: onnx.GraphProto) -> dict[str, Any] | None:
+    """Its white, if the graph's first sum is one that is done to pixels, as Keras models do."""
+    pixels, reordered = {graph.input[0].name}, False
     for node in graph.node:
         if not pixels.intersection(node.input) or node.op_type == "Shape":
             continue
-        if node.op_type in (*editing.LAYOUT_OPS, "Cast"):
+        if node.op_type in (*editing.LAYOUT_OPS, "Cast", *_REORDERING):
+            reordered |= node.op_type in _REORDERING
             pixels.update(node.output)
             continue
         operands = [editing.constant_value(graph, name) for name in node.input]
@@ -61,12 +65,20 @@ def _own_white(graph: onnx.GraphProto) -> int | None:
             return None
         if node.op_type in ("Mul", "Div"):
             divisor = values if node.op_type == "Div" else 1 / values
-            return 255 if ((divisor > 127) & (divisor < 257)).all() else None
+            return {"white": 255} if ((divisor > 127) & (divisor < 257)).all() else None
         if node.op_type in ("Sub", "Add"):
             mean = values if node.op_type == "Sub" else -values
-            return next((w for w in (1, 255) if (abs(mean / w - 0.45) < 0.1).all()), None)
+            white = next((w for w in (1, 255) if (abs(mean / w - 0.45) < 0.1).all()), None)
+            if white and not reordered and _is_bgr_mean(mean / white):
+                return {"white": white, "channels": "bgr"}
+            return {"white": white} if white else None
         return None
     return None
+
+
+def _is_bgr_mean(mean: np.ndarray) -> bool:
+    """Caffe's models subtract ImageNet's mean with blue first."""
+    return np.allclose(np.resize(mean, 3), IMAGENET["mean"][::-1], atol=0.01)
 
 
 def _check_whole_levels(found: Findings, kind: np.dtype) -> None:

@@ -37,6 +37,7 @@ def keep_one_output(model: onnx.ModelProto, found: Findings) -> None:
     editing.replace(graph.output, outputs)
     editing.prune(graph)
     quantized.widen_output(graph)
+    _restore_batch(graph)
     kind = graph.output[0].type.tensor_type.elem_type
     if kind not in _FLOATS and not TASKS[found["task"]].gives_picture:
         raise SetupError(
@@ -48,6 +49,17 @@ def keep_one_output(model: onnx.ModelProto, found: Findings) -> None:
 def is_row(value: ValueInfoProto) -> bool:
     """Whether it has one list of numbers for each picture, and not a grid or a sequence."""
     return sum(side != 1 for side in editing.shape_of(value)[1:]) <= 1
+
+
+def _restore_batch(graph: onnx.GraphProto) -> None:
+    """A bare `squeeze()` in a model that was exported for one picture drops the batch too."""
+    output = graph.output[0]
+    shape = editing.shape_of(output)
+    squeezed = not shape or (len(shape) == 1 and shape[0] not in (None, 1))
+    known = output.type.tensor_type.HasField("shape")
+    if known and squeezed and editing.shape_of(graph.input[0])[0] == 1:
+        editing.append(graph, "Flatten", axis=0)
+        editing.set_shape(output, [1, *(shape or [1])])
 
 
 def _fitting(outputs: list[ValueInfoProto], found: Findings) -> tuple[list[ValueInfoProto], str]:

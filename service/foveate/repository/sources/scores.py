@@ -12,11 +12,14 @@ from foveate.tasks.classify import Activation
 _LAYERS = ("Conv", "Gemm", "MatMul", "QLinearConv", "QLinearMatMul", "QGemm")
 _LAYERS_OF_INTEGERS = ("ConvInteger", "MatMulInteger")
 _SQUASHING = ("Softmax", "Sigmoid", "HardSigmoid", "QLinearSoftmax", "QLinearSigmoid")
+_BOUNDING = ("Exp", "Tanh", "Erf", "Clip", "Min")  # a sigmoid that is written out, or a clamp
 _ROUNDING = 0.01  # of 8-bit probabilities, with room to spare
 
 
 def settle_activation(model: onnx.ModelProto, found: Findings) -> None:
     wish = found.choices.activation
+    ending = editing.upstream(model.graph, stop_at=_LAYERS + _LAYERS_OF_INTEGERS)
+    _refuse_sorted(ending)
     if wish == "none":
         return
     rows = _rows(model, found, "none")
@@ -26,7 +29,6 @@ def settle_activation(model: onnx.ModelProto, found: Findings) -> None:
         found.infer(f"the graph ends in {last.op_type}", activation=own)
         return
 
-    ending = editing.upstream(model.graph, stop_at=_LAYERS + _LAYERS_OF_INTEGERS)
     squashing = next((node.op_type for node in ending if node.op_type in _SQUASHING), None)
     in_range = rows.min() >= 0 and rows.max() <= 1 + _ROUNDING
     sum_to_one = rows.shape[1] > 1 and np.allclose(rows.sum(axis=1), 1, atol=_ROUNDING)
@@ -40,6 +42,11 @@ def settle_activation(model: onnx.ModelProto, found: Findings) -> None:
             f"{rows.max():.3g}. Pass --activation none to serve them as they are, "
             "or softmax or sigmoid if they are logits"
         )
+    elif in_range and not wish and any(node.op_type in _BOUNDING for node in ending):
+        raise SetupError(
+            "The graph keeps its output between 0 and 1. Pass --activation none if these are "
+            "scores already, or softmax or sigmoid if they are logits"
+        )
     else:
         assume_logits(found, rows.shape[1])
 
@@ -50,6 +57,18 @@ def assume_logits(found: Findings, count: int) -> None:
     else:
         reason = "assumed; if a picture can have several labels, pass --activation sigmoid"
         found.infer(reason, activation="softmax")
+
+
+def _refuse_sorted(ending: list[onnx.NodeProto]) -> None:
+    """Sorted scores would give every picture the first label. Pooling may sort too, unharmed."""
+    for node in ending:
+        if node.op_type in ("ReduceMean", "ReduceSum"):
+            return
+        if node.op_type == "TopK":
+            raise SetupError(
+                "The graph sorts its scores with TopK, which parts them from their labels: "
+                f"pass --output {node.input[0]}"
+            )
 
 
 def _rows(model: onnx.ModelProto, found: Findings, applied: Activation) -> np.ndarray:
