@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from foveate.commands.output import FileOutput, opened
-from foveate.commands.results import Csv, FileResult, JsonLines
+from foveate.commands.results import Csv, FileResult, JsonLines, Table
 from foveate.commands.vectors import vector_output
 from foveate.errors import SetupError
 
@@ -79,3 +79,13 @@ def test_an_array_with_no_index_is_left_whole(tmp_path):
 def test_two_jobs_never_share_a_file(tmp_path):
     with opened(tmp_path / "out", resume=True), pytest.raises(SetupError, match="Another job"):
         classify(tmp_path / "out", Csv())
+
+
+def test_a_table_shows_only_shares_as_percentages():
+    def cells(*scores):
+        best = [{"label": "x", "score": score} for score in scores]
+        lines = Table([Path("a")]).lines(FileResult(Path("a"), {"predictions": best}))
+        return [line.split()[-2] for line in lines.splitlines()]
+
+    assert cells(1, 0.25) == ["100.0%", "25.0%"]
+    assert cells(96.5, 0.25, -3) == ["96.5", "0.25", "-3"]

@@ -4,12 +4,12 @@ from tests.support.server import foveate
 
 def test_here_and_through_a_service_give_one_picture(server, models_folder, tmp_path):
     (source := tmp_path / "in.jpg").write_bytes(JPEG)
-    expected = server.http.post("/stylize?format=png&max_side=96", content=JPEG).content
+    expected = server.http.post("/stylize?format=png&max_side=48", content=JPEG).content
     for name, flags in {
         "a.png": ["--url", server.url],
         "b.PNG": ["--models", models_folder],
     }.items():
-        result = foveate("stylize", source, tmp_path / name, "--max-side", 96, *flags)
+        result = foveate("stylize", source, tmp_path / name, "--max-side", 48, *flags)
         assert result.returncode == 0, result.stderr
         assert (tmp_path / name).read_bytes() == expected
 

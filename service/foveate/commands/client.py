@@ -14,12 +14,7 @@ from foveate.errors import RequestError, SetupError
 from foveate.repository.manifest import Task
 from foveate.repository.store import Store
 from foveate.settings import Settings
-from foveate.startup import DEFAULT_STYLE
-
-_NONE_YET = {
-    "stylize": f"There is no style yet. Run `foveate add {DEFAULT_STYLE}`.",
-    "embed": "There is no embedding model yet. Add one with `foveate add SOURCE --task embed`.",
-}
+from foveate.tasks import TASKS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,13 +37,16 @@ def model_choice(arguments: argparse.Namespace) -> ModelChoice:
 
 
 @contextmanager
-def connect(arguments: argparse.Namespace, task: Task) -> Iterator[Client]:
-    """A refusal that leaves the block ends the command. A private service loads one model."""
+def connect(arguments: argparse.Namespace, task: Task, **private: int) -> Iterator[Client]:
+    """A refusal that leaves the block ends the command.
+
+    A private service loads one model, and takes the settings in `private` too.
+    """
     client: Client
     if arguments.url:
         client = Client(arguments.url, api_key=arguments.api_key)
     else:
-        settings = private_settings(**flags.given_settings(arguments))
+        settings = private_settings(**flags.given_settings(arguments), **private)
         name = settings.default_model = _local_model(settings, arguments.model, task)
         version = arguments.model_version
         client = PrivateClient(settings, [f"{name}:{version}" if version else name])
@@ -65,16 +63,20 @@ def describe(error: RequestError | OSError) -> str:
 
 
 def _local_model(settings: Settings, name: str, task: Task) -> str:
+    """With no name, the one that `foveate serve` would choose."""
+    store, main = Store(settings.models), settings.default_model
     if not name and task == "classify":
-        return startup.prepare_models(settings)
-    known = Store(settings.models).names_for(task)
+        main = startup.prepare_models(settings)
+        if not store.task_of(main):  # its load will say what is broken
+            return main
+    known = store.names_for(task)
     if not name and not known:
-        raise SetupError(_NONE_YET[task])
+        raise SetupError(f"{TASKS[task].advise_adding()}.")
     if name and name not in known:
         raise SetupError(
             f"{name!r} is not among the models to {task}: {', '.join(known) or 'none'}"
         )
-    return name or (DEFAULT_STYLE if DEFAULT_STYLE in known else known[0])
+    return next(each for each in (name, main, TASKS[task].usual_model, *known) if each in known)
 
 
 def positive(text: str) -> int:

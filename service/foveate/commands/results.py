@@ -33,7 +33,9 @@ class Table:
         if "error" in result.fields:
             cells = [f"failed  {result.fields['error']}"]
         else:
-            cells = [f"{p['score']:6.1%}  {p['label']}" for p in result.fields["predictions"]]
+            best = result.fields["predictions"]
+            form = "6.1%" if all(0 <= each["score"] <= 1 for each in best) else "6.4g"
+            cells = [f"{each['score']:{form}}  {each['label']}" for each in best]
         return "".join(
             f"{' ' * len(name) if row else name}  {printable(cell)}\n"
             for row, cell in enumerate(cells or ["     -  No label reaches the threshold."])

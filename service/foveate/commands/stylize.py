@@ -8,14 +8,16 @@ from foveate.client.asynchronous import Format
 from foveate.commands import client
 from foveate.errors import SetupError
 from foveate.logs import printable
+from foveate.settings import Settings
 
 _FORMATS: dict[str, Format] = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
+_USUAL_LIMIT = Settings.model_fields["max_side"].default
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="IN")
     parser.add_argument("output", type=Path, metavar="OUT", help=", ".join(_FORMATS))
-    parser.add_argument("--max-side", type=client.positive, metavar="PIXELS")
+    parser.add_argument("--max-side", type=client.positive, metavar="PIXELS", dest="longest")
     client.add_arguments(parser)
 
 
@@ -25,11 +27,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise SetupError(f"{target} must end in one of {', '.join(_FORMATS)}")
     if source.exists() and target.exists() and source.samefile(target):
         raise SetupError(f"{target} is the input: it would be lost")
-    with client.connect(arguments, "stylize") as service:
+    # A private service allows what is asked for, even above its usual limit.
+    limit = {"max_side": max(arguments.longest, _USUAL_LIMIT)} if arguments.longest else {}
+    with client.connect(arguments, "stylize", **limit) as service:
         (outcome,) = service.stylize_many(
             [source],
             format=_FORMATS[target.suffix.lower()],
-            max_side=arguments.max_side,
+            max_side=arguments.longest,
             **client.model_choice(arguments),
         )
     if outcome.error:
