@@ -22,17 +22,18 @@ def machine():
 
 
 def memory(server):
-    """PSS counts shared pages once. `card_mib` is all that is in use on the GPU, by anyone."""
+    """PSS counts shared pages once. `card_mib` is all that anyone uses on the GPU."""
     family, pss = server.family(), 0
     for process in family:
         with suppress(psutil.NoSuchProcess):
             pss += process.memory_full_info().pss
     used = {"pss_mib": pss // _MIB}
     if HAS_GPU:
-        used["card_mib"] = int(_ask_gpu("gpu=memory.used")[0][0])
         pids = {str(process.pid) for process in family}
         # In a container, the driver may know the processes by other numbers.
         rows = _ask_gpu("compute-apps=pid,used_memory")
         if own := [int(row[1]) for row in rows if row[0] in pids and row[1].isdigit()]:
             used["gpu_mib"] = sum(own)
+        else:
+            used["card_mib"] = int(_ask_gpu("gpu=memory.used")[0][0])
     return used

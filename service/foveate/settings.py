@@ -45,7 +45,7 @@ class Settings(BaseSettings):
     cache_mib: PositiveInt = 8192
     """Size of the engine cache. Beyond it, the engines that were used longest ago are deleted."""
     default_model: str | None = None
-    """Classifier or embedder for requests that name none; by default resnet50, else the first by name."""
+    """Model for requests that name none; by default resnet50, else the first by name."""
 
     runtime: Literal["auto", "tensorrt", "tensorrt-rtx"] = "auto"
     """What runs models on a GPU. auto takes TensorRT, and TensorRT-RTX if that fails."""

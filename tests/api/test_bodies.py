@@ -143,3 +143,9 @@ def test_the_shortcut_for_one_file_agrees_with_the_general_parser(pieces):
     assert (picture is None) == (b"\r\n--B" in content)
     if picture and not content.startswith(b"--B"):  # the parser may take that for a delimiter
         assert asyncio.run(forms.read_form(chunks(), b"B", 1)).files == [("a;b", picture)]
+
+
+@pytest.mark.parametrize("path", ["/classify", "/classify/batch"])
+def test_an_option_counts_even_if_its_part_has_a_file_name(server, path):
+    reply = server.http.post(path, files={"f": JPEG, "model": ("model", b"absent")})
+    assert problem(reply) == (404, "unknown_model")

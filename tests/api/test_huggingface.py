@@ -1,5 +1,7 @@
 """/hf/NAME, through Hugging Face's own client."""
 
+import base64
+
 import pytest
 from huggingface_hub import InferenceClient
 from huggingface_hub.errors import HfHubHTTPError
@@ -38,3 +40,16 @@ def test_refusals(server, classify):
     assert problem(pixels) == (400, "malformed_body")
     assert problem(server.http.post("/hf/tint", content=JPEG)) == (422, "wrong_task")
     assert problem(server.http.post("/hf/nope", content=JPEG)) == (404, "unknown_model")
+
+
+def test_options_count_in_the_query_and_in_the_body(server):
+    def post(query="", **more):
+        return server.http.post(f"/hf/quadrants{query}", json={"inputs": image} | more)
+
+    image = base64.b64encode(JPEG).decode()
+    raw = server.http.post("/hf/quadrants?top_k=1", content=JPEG)
+    assert (len(raw.json()), raw.headers["x-model-version"]) == (1, "1")
+    assert len(post(parameters={"threshold": 0}).json()) == 13
+    assert post("?threshold=1e300", parameters=None).json() == []
+    assert problem(post(version=2)) == (404, "unknown_model")
+    assert problem(post("?top_k=1", parameters={"top_k": 2})) == (422, "bad_parameter")

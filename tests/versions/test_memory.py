@@ -1,5 +1,6 @@
 """Nothing keeps a version that has been replaced."""
 
+import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,14 @@ def snapshots(processes):
     return sum(sizes.values())
 
 
+def gpu_bytes(server):
+    """The worker's own, if the driver knows it by our number: other tests may share the card."""
+    query = ["--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+    rows = subprocess.check_output(["nvidia-smi", *query], text=True).splitlines()
+    own = dict(row.split(", ") for row in rows).get(str(server.worker.pid))
+    return int(own) * MIB if own else server.metric("foveate_gpu_memory_used_bytes")
+
+
 def test_memory_is_back_where_it_was_after_50_roll_outs(start, tmp_path, on_gpu):
     store = store_with(tmp_path, 3, MEGABYTES)
     # One small engine for each version, which a GPU then finds in its cache.
@@ -42,7 +51,7 @@ def test_memory_is_back_where_it_was_after_50_roll_outs(start, tmp_path, on_gpu)
     def usage():
         return {
             "host": sum(each.memory_info().rss for each in processes) + snapshots(processes),
-            "gpu": server.metric("foveate_gpu_memory_used_bytes"),
+            "gpu": gpu_bytes(server) if on_gpu else 0,
         }
 
     roll(range(1, 7))  # allocators and caches reach their working size
@@ -53,5 +62,6 @@ def test_memory_is_back_where_it_was_after_50_roll_outs(start, tmp_path, on_gpu)
     assert MEGABYTES * MIB * 0.9 < snapshots(processes) < MEGABYTES * MIB * 1.1
     roll(range(7, 57))
     # Were each version kept, even in FP16, the growth would be 100 MiB.
+    print("Before and after:", before, usage())
     wait_for(lambda: all(usage()[kind] < before[kind] + 16 * MIB for kind in before), 10)
     wait_for(lambda: sum(each.num_fds() for each in processes) <= files + 2, 10)

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from foveate.api import rows, schemas
 from foveate.api.exchange import Exchange
-from foveate.api.schemas import ClassifyQuery
+from foveate.api.schemas import ClassifyQuery, Ranking
 from foveate.serving.registry import ServedModel
 from foveate.tasks import Task
 from foveate.tasks.classify import best_classes
@@ -35,12 +35,16 @@ async def classify_batch(request: Request, query: Annotated[ClassifyQuery, Query
     return await rows.answer_many(Exchange.of(request), "classify", query, _predictions)
 
 
-def _predictions(model: ServedModel, scores: np.ndarray, query: ClassifyQuery) -> str:
+def chosen_classes(scores: np.ndarray, query: Ranking) -> list[int]:
     count = query.top_k or _USUAL_TOP_K
     if query.threshold is not None:
-        passing = int(np.count_nonzero(scores >= query.threshold))
+        passing = int(np.count_nonzero(scores >= np.float64(query.threshold)))
         count = min(passing, query.top_k or passing)
-    starts, best = _prediction_starts(model.task), best_classes(scores, count) if count else []
+    return best_classes(scores, count) if count else []
+
+
+def _predictions(model: ServedModel, scores: np.ndarray, query: ClassifyQuery) -> str:
+    starts, best = _prediction_starts(model.task), chosen_classes(scores, query)
     items = [f"{starts[index]}{scores.item(index):.6g}}}" for index in best]
     return f'"predictions":[{",".join(items)}]'
 

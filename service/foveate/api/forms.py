@@ -8,11 +8,13 @@ from typing import NamedTuple
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
+from foveate.api.schemas import ClassifyQuery, StylizeQuery
 from foveate.errors import EmptyBody, MalformedBody, TooManyFiles
 from foveate.images import formats
 
 _MAX_OTHER_FIELDS = 64
 _MAX_FIELD_BYTES = 1024
+_OPTIONS = {*ClassifyQuery.model_fields, *StylizeQuery.model_fields}
 _STEP_BYTES = 64 * 1024
 _BOUNDARY = re.compile(r"multipart/form-data; ?boundary=([\w.+-]{1,70})", re.ASCII)
 _FILE_HEAD = re.compile(
@@ -106,7 +108,7 @@ class Form:
         if header.lower().startswith(b"content-disposition"):
             options = parse_options_header(header)[1]
             self._name, self._filename = options.get(b"name", b""), options.get(b"filename", b"")
-            if self._filename:
+            if self._filename and self._name.decode("latin-1") not in _OPTIONS:
                 self._check_count()
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
@@ -114,7 +116,9 @@ class Form:
 
     def _on_part_end(self) -> None:
         data = b"".join(self._pieces)
-        if self._filename or formats.is_image(data):
+        # Some libraries give every part a file name, an option too.
+        is_option = self._name.decode("latin-1") in _OPTIONS and len(data) <= _MAX_FIELD_BYTES
+        if formats.is_image(data) or (self._filename and not is_option):
             self._check_count()
             self.files.append(File(self._filename.decode(errors="replace"), data))
         else:

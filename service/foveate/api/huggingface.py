@@ -1,26 +1,30 @@
 """/hf/NAME: image classification as `huggingface_hub.InferenceClient` asks for it."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
 from foveate.api import json_body, openapi, schemas, uploads
+from foveate.api.classify import chosen_classes
 from foveate.api.exchange import Exchange
 from foveate.errors import BadParameter, MalformedBody, RequestError, explain
 from foveate.images import formats
-from foveate.tasks.classify import Classify, best_classes
+from foveate.tasks.classify import Classify
 
 router = APIRouter(tags=["hugging face"])
 _WHAT_TO_SEND = 'Send the picture as the body, or {"inputs": "<base64>", "parameters": {...}}.'
 
 
-class HuggingFaceParameters(BaseModel):
-    top_k: int | None = Field(None, ge=1, description="The most labels, by default 5.")
+class HuggingFaceParameters(schemas.Ranking):
+    version: str = Field("", description="Left out, the model's default version.")
     function_to_apply: str | None = Field(None, description="Only the model's own activation.")
 
 
 class HuggingFaceRequest(BaseModel):
     inputs: str = Field(description="The picture file, in base64.")
-    parameters: HuggingFaceParameters = HuggingFaceParameters()
+    parameters: dict[str, Any] | None = Field(None, description="The same as in the query.")
+    version: str | int = ""
 
 
 class ScoredLabel(BaseModel):
@@ -34,25 +38,32 @@ _BODY = openapi.takes(
 
 
 @router.post("/hf/{name}", openapi_extra=_BODY)
-async def image_classification(request: Request, name: str, version: str = "") -> list[ScoredLabel]:
+async def image_classification(
+    request: Request,
+    response: Response,
+    name: str,
+    query: Annotated[HuggingFaceParameters, Query()],
+) -> list[ScoredLabel]:
     """The best labels for one picture, in the form of Hugging Face's inference API."""
     exchange = Exchange.of(request)
-    exchange.pick(name, "classify", version)
+    exchange.pick(name, "classify", query.version)
     with exchange.admit() as call:
-        data, parameters = await _read(await uploads.read_body(exchange))
-        model = exchange.pick(name, "classify", version)
+        data, fields = await _read(await uploads.read_body(exchange))
+        parameters = uploads.with_options(query, fields)
+        model = exchange.pick(name, "classify", parameters.version)
         task = model.task
         assert isinstance(task, Classify)
         if parameters.function_to_apply not in (None, task.activation):
             raise BadParameter(f"function_to_apply: the model {name} applies {task.activation}")
         scores = (await exchange.service.pipeline.run(call, model, data)).output
-    best = best_classes(scores, parameters.top_k or 5)
+    response.headers["x-model-version"] = model.version
+    best = chosen_classes(scores, parameters)
     return [ScoredLabel(label=task.labels[index], score=scores.item(index)) for index in best]
 
 
-async def _read(body: bytes) -> tuple[bytes, HuggingFaceParameters]:
+async def _read(body: bytes) -> tuple[bytes, uploads.Fields]:
     if formats.is_image(body) or not body[:64].lstrip().startswith(b"{"):
-        return body, HuggingFaceParameters()
+        return body, []
     try:
         asked = HuggingFaceRequest.model_validate(await json_body.parse(body))
     except RequestError as error:
@@ -61,4 +72,5 @@ async def _read(body: bytes) -> tuple[bytes, HuggingFaceParameters]:
         if error.errors()[0]["loc"][:1] == ("parameters",):
             raise BadParameter(explain(error.errors())) from None
         raise MalformedBody(f"{explain(error.errors())}. {_WHAT_TO_SEND}") from None
-    return await json_body.decode_base64(asked.inputs), asked.parameters
+    fields = [("version", asked.version), *(asked.parameters or {}).items()]
+    return await json_body.decode_base64(asked.inputs), fields

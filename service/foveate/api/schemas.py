@@ -14,13 +14,17 @@ class ModelQuery(BaseModel):
     version: str = Field("", description="Left out, the model's default version.")
 
 
-class ClassifyQuery(ModelQuery):
+class Ranking(BaseModel):
     top_k: int | None = Field(
         None, ge=1, description="The most predictions. By default 5, or all with a `threshold`."
     )
     threshold: float | None = Field(
         None, allow_inf_nan=False, description="Keeps the predictions that score at least this."
     )
+
+
+class ClassifyQuery(Ranking, ModelQuery):
+    pass
 
 
 class StylizeQuery(ModelQuery):

@@ -44,7 +44,7 @@ async def read_picture(exchange: Exchange, query: Query) -> tuple[bytes, Query]:
         form = await forms.read_form(chunks, boundary, exchange.service.settings.max_files)
         if (count := len(form.files)) > 1:
             raise MalformedBody(f"The form holds {count} files, and this route takes one.")
-        return form.files[0].data, _with_options(query, form.fields)
+        return form.files[0].data, with_options(query, form.fields)
     body = await read_body(exchange)
     if "urlencoded" in content_type and formats.is_mangled(body):
         raise CorruptImage(formats.MANGLED)
@@ -54,7 +54,7 @@ async def read_picture(exchange: Exchange, query: Query) -> tuple[bytes, Query]:
         document = await json_body.parse(body)
         if not isinstance(document, dict) or not isinstance(document.get("image"), str):
             raise MalformedBody('The JSON must look like {"image": "<base64 or data URI>"}.')
-        query = _with_options(query, list(document.items()))
+        query = with_options(query, list(document.items()))
         return await json_body.decode_base64(document["image"]), query
     return body, query
 
@@ -63,14 +63,14 @@ async def read_files(exchange: Exchange, query: Query) -> tuple[list[forms.File]
     if not (boundary := forms.boundary_of(exchange.header(b"content-type"))):
         raise UnsupportedMedia("This route takes multipart/form-data, as `curl -F` sends it.")
     form = await forms.read_form(exchange.chunks(), boundary, exchange.service.settings.max_files)
-    return form.files, _with_options(query, form.fields)
+    return form.files, with_options(query, form.fields)
 
 
 async def _again(body: bytes) -> AsyncIterator[bytes]:
     yield body
 
 
-def _with_options(query: Query, fields: Fields) -> Query:
+def with_options(query: Query, fields: Fields) -> Query:
     """A blank field says nothing, as when a form's box is left empty."""
     kind = type(query)
     for name, value in fields:

@@ -116,8 +116,8 @@ class Pipeline:
                 except RequestError as error:
                     return error.with_traceback(None)
 
-        tasks: list[Awaitable[Reply | RequestError]] = [run_one(data) for data in pictures]
-        replies = await asyncio.gather(*tasks)
+        runs: list[Awaitable[Reply | RequestError]] = [run_one(data) for data in pictures]
+        replies = [await runs[0]] if len(runs) == 1 else await asyncio.gather(*runs)  # no task
         for each in replies:
             if isinstance(each, RequestError) and each.status > InternalError.status:
                 raise each

@@ -94,11 +94,14 @@ export class Card {
   }
 }
 
-function bar({ label, score }) {
+function bar({ label, score }, _, all) {
+  // A model with no activation gives scores of any size.
+  const shares = all.every((each) => each.score >= 0 && each.score <= 1);
   const item = fromTemplate("prediction");
   item.querySelector(".label").textContent = label;
-  item.querySelector(".score").textContent = `${(100 * score).toFixed(1)}%`;
+  item.querySelector(".score").textContent = shares ? `${(100 * score).toFixed(1)}%` : score.toPrecision(4);
   item.querySelector("meter").value = score;
+  item.querySelector("meter").hidden = !shares;
   return item;
 }
 
