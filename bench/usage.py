@@ -1,14 +1,14 @@
 """What the machine is, and how much of its memory the servers use."""
 
 import os
+import re
 import shutil
 import subprocess
+from collections import Counter
 from contextlib import suppress
-
-import psutil
+from pathlib import Path
 
 HAS_GPU = bool(shutil.which("nvidia-smi"))
-_MIB = 2**20
 
 
 def _ask_gpu(query):
@@ -22,12 +22,16 @@ def machine():
 
 
 def memory(server):
-    """PSS counts shared pages once. `card_mib` is all that anyone uses on the GPU."""
-    family, pss = server.family(), 0
+    """PSS counts shared pages once. `card_mib` is all that anyone uses on the GPU.
+
+    `data_mib` leaves out files, such as libraries, whose share changes as other programs end.
+    """
+    family, kib = server.family(), Counter()
     for process in family:
-        with suppress(psutil.NoSuchProcess):
-            pss += process.memory_full_info().pss
-    used = {"pss_mib": pss // _MIB}
+        with suppress(OSError):
+            rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+            kib.update({name: int(size) for name, size in re.findall(r"(Pss\w*): +(\d+)", rollup)})
+    used = {"pss_mib": kib["Pss"] // 1024, "data_mib": (kib["Pss"] - kib["Pss_File"]) // 1024}
     if HAS_GPU:
         pids = {str(process.pid) for process in family}
         # In a container, the driver may know the processes by other numbers.

@@ -47,8 +47,8 @@ async def soak(server, seconds, count):
 
 
 def check_memory(clients, phase, earlier, later, typical):
-    print(f"PSS in MiB, {phase}:", *(r["pss_mib"] for r in later[:: 1 + len(later) // 20]))
-    for kind in sorted(set.intersection(*map(set, earlier + later))):
+    print(f"Data in MiB, {phase}:", *(r["data_mib"] for r in later[:: 1 + len(later) // 20]))
+    for kind in sorted(set.intersection(*map(set, earlier + later)) - {"pss_mib"}):
         before, after = (typical([r[kind] for r in readings]) for readings in (earlier, later))
         print(change := f"{kind}, {phase}: from {before:.0f} to {after:.0f}")
         if after > before * (1 + _MAX_GROWTH):

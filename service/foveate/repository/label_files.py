@@ -77,19 +77,21 @@ def _by_number(lines: list[str]) -> list[str] | None:
         return None
     numbers = [int(entry["number"]) for entry in entries]
     from_one = sorted(numbers) == list(range(1, len(numbers) + 1))
-    if 0 not in numbers and not any(entry["mark"] for entry in entries):
-        if from_one and numbers != sorted(numbers):
-            raise ValueError(_AMBIGUOUS)
-        return None  # "1 star" and "20 mph" are right as they stand
+    names = [_name(entry["name"]) for entry in entries]
+    if not any(entry["mark"] for entry in entries):
+        counted = sorted(numbers) == list(range(len(numbers)))
+        if 0 not in numbers or _mostly_alike(
+            names if counted else [n.partition(" ")[0] for n in names]
+        ):
+            if (from_one or counted) and numbers != sorted(numbers):
+                raise ValueError(_AMBIGUOUS)
+            return None  # "20 mph", "0 stars" and "0 to 2" are right as they stand
     for index, (line, match) in enumerate(zip(lines, matches, strict=True)):
         if not match and (index or not _HEADER.fullmatch(line)):
             cure = "A table may have two columns, number and name, under one header"
             raise ValueError(f"{line!r} has no number, but the other lines do. {cure}")
     if len(set(numbers)) < len(numbers):
         raise ValueError(f"the number {Counter(numbers).most_common(1)[0][0]} is there twice")
-    names = [_name(entry["name"]) for entry in entries]
-    if not any(entry["mark"] for entry in entries) and _mostly_alike(names):  # "0 stars"
-        raise ValueError(_AMBIGUOUS)
     table = {number - from_one: name for number, name in zip(numbers, names, strict=True)}
     if missing := set(range(len(table))) - table.keys():
         cure = "If the numbers are part of the names, write a JSON list"

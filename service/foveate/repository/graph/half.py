@@ -32,6 +32,8 @@ def to_half(
         op_block_list=DEFAULT_OP_BLOCK_LIST + (_NORMALIZATIONS if wide_statistics else []),
         node_block_list=[node.name for node in wide_nodes],
     )
+    # ONNX Runtime 1.30 writes a tensor's cast once for each FP32 node that reads it.
+    editing.replace(half.graph.node, {tuple(n.output): n for n in half.graph.node}.values())
     OnnxModel.graph_topological_sort(half.graph)  # the converter appends its casts at the end
     del half.graph.value_info[:]
     if head:
