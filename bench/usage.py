@@ -30,7 +30,9 @@ def memory(server):
     for process in family:
         with suppress(OSError):
             rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
-            kib.update({name: int(size) for name, size in re.findall(r"(Pss\w*): +(\d+)", rollup)})
+            kib.update(
+                {name: int(size) for name, size in re.findall(r"\n(Pss\w*): +(\d+)", rollup)}
+            )
     used = {"pss_mib": kib["Pss"] // 1024, "data_mib": (kib["Pss"] - kib["Pss_File"]) // 1024}
     if HAS_GPU:
         pids = {str(process.pid) for process in family}
