@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from foveate import heap, logs, processes
+from foveate import logs, processes
 from foveate.backends.devices import open_backend
 from foveate.channel.supervision import ChildConfig, Report
 from foveate.errors import SetupError, one_line
@@ -61,7 +61,6 @@ def main() -> None:
     # A service manager signals every process, but we must outlast the front ends' drain.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     logs.configure(child.settings.log_format)
-    heap.share_between_threads()
     metrics = Metrics(child.state.path("metrics"), child.number)
     with logs.never_blocking(metrics.log_lines_dropped.inc):
         try:

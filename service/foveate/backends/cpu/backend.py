@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from foveate import heap
 from foveate.backends.base import CPU_DECODER, Model, Progress
 from foveate.backends.cpu import decoder
 from foveate.backends.cpu.model import CpuModel
@@ -17,6 +18,7 @@ class CpuBackend:
     batch_pixels = MAX_PIXELS
 
     def __init__(self, device: str, settings: Settings) -> None:
+        heap.share_between_threads()
         self.device = device
         wanted = settings.device != "auto"
         self.fallbacks = {} if wanted else {"device": "No NVIDIA GPU is visible: using the CPU"}

@@ -11,9 +11,8 @@ from foveate.errors import ModelError
 class Engine:
     def __init__(self, runtime: Runtime, plan: Path) -> None:
         trt, self._runtime = runtime.trt, runtime
-        self._engine = self._ensure(
-            runtime.reader.deserialize_cuda_engine(plan.read_bytes()), "load"
-        )
+        self._reader = trt.Runtime(runtime.logger)  # it must outlive the engine
+        self._engine = self._ensure(self._reader.deserialize_cuda_engine(plan.read_bytes()), "load")
         self._compiler = Compiler(runtime, self._engine, plan.with_suffix(".kernels"))
         self._context = self._ensure(self._compiler.create_context(), "start")
         names = map(self._engine.get_tensor_name, range(self._engine.num_io_tensors))

@@ -35,11 +35,6 @@ class Runtime:
         self._errors: collections.deque[str] = collections.deque(maxlen=_ERRORS_KEPT)
         self.logger = self.implement("ILogger", log=self._log)
 
-    @functools.cached_property
-    def reader(self) -> Any:
-        """What deserializes engines. It must outlive them all."""
-        return self.trt.Runtime(self.logger)
-
     def implement(self, interface: str, **methods: object) -> Any:
         """An instance of one of the library's abstract classes, with these methods."""
         return type(interface, (getattr(self.trt, interface),), methods)()
