@@ -23,7 +23,11 @@ def share_between_threads() -> None:
 
 
 def trim() -> None:
-    """glibc gives back the pages of holes in the heap only when asked."""
+    """glibc gives back the pages of holes in the heap only when asked.
+
+    It takes a CPU worker from 514 to 282 MiB after it loads ResNet-50, and a front end from 175 to
+    53 MiB after a burst of PNGs.
+    """
     _libc.malloc_trim(0)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from foveate.repository.manifest import Manifest
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded, turned
 from tests.support.server import wait_for
@@ -245,3 +246,18 @@ def test_a_key_is_asked_for_and_names_stay_text(page, start, tmp_path):
         page.keyboard.press("Enter")
         expect(page.get_by_role("status")).to_contain_text(words)
     expect(page.locator("h2, .label")).to_have_text([MARKUP] * 6)
+
+
+def test_scores_of_any_size_are_not_shown_as_percentages(page, start, tmp_path):
+    raw = models.classifier_manifest().model_dump() | {
+        "format": 2,
+        "output": {"activation": "none"},
+    }
+    models.store(tmp_path / "raw", models.quadrants(), Manifest(**raw))
+    server = start(models=tmp_path)
+    best = server.classify(JPEG).json()["predictions"][0]["score"]
+    assert best > 1
+    page.goto(server.url)
+    page.locator("input[type=file]").set_input_files([file("a.jpg")])
+    expect(page.locator(".score").first).to_have_text(f"{best:.3f}")
+    expect(page.locator("meter").first).to_be_hidden()
