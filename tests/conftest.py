@@ -95,6 +95,12 @@ def server(models_folder):
 
 
 @pytest.fixture
+def no_coverage(monkeypatch):
+    """For tests of a server's memory, which coverage's tracer would add to."""
+    monkeypatch.delenv("COVERAGE_PROCESS_START", raising=False)
+
+
+@pytest.fixture
 def start(classifier_folder):
     """Starts servers for one test."""
     with ExitStack() as stack:

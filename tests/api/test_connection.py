@@ -86,7 +86,7 @@ def test_a_request_may_come_a_byte_at_a_time(server):
         assert statuses(connection, 2) == [200, 200]
 
 
-def test_pipelined_requests_with_unread_replies_take_no_memory(start):
+def test_pipelined_requests_with_unread_replies_take_no_memory(start, no_coverage):
     server = start()
     (front_end,) = server.children("api")
     server.http.get("/healthz")

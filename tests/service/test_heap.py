@@ -1,10 +1,13 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from PIL import Image
 
 from tests.support.pictures import encoded
 from tests.support.server import wait_for
+
+pytestmark = pytest.mark.usefixtures("no_coverage")
 
 
 def private_mib(process):

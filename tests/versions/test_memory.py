@@ -31,7 +31,7 @@ def gpu_bytes(server):
     return int(own) * MIB if own else server.metric("foveate_gpu_memory_used_bytes")
 
 
-def test_memory_is_back_where_it_was_after_50_roll_outs(start, tmp_path, on_gpu):
+def test_memory_is_back_where_it_was_after_50_roll_outs(start, tmp_path, on_gpu, no_coverage):
     store = store_with(tmp_path, 3, MEGABYTES)
     # One small engine for each version, which a GPU then finds in its cache.
     server = start(models=tmp_path, model_control=True, batch_sizes=1, request_timeout=240)
