@@ -7,21 +7,19 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
+from foveate import startup
 from foveate.backends.devices import gpu_present
 from foveate.repository import importing
 from foveate.repository.store import Store
 from tests.support import models
 from tests.support.server import Server
 
-# They compile, export, wait, or start a service from a thread.
+# They compile, export, download or wait, or are slow to import.
 SLOW_FILES = (
-    "extras/*",
-    "gpu/*",
-    "jpeg/*",
-    "client/*",
-    "test_toolchain.py",
-    "test_cases.py",
-)
+    "client/*", "deploy/*", "extras/*", "gpu/*", "jpeg/*", "page/*", "test_cases.py",
+    "test_catalogue.py", "test_schema.py", "test_toolchain.py",
+)  # fmt: skip
+SLOW_FIXTURES = {"server", "start", "resnet_folder"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -31,22 +29,23 @@ def pytest_addoption(parser):
     parser.addoption("--fast", action="store_true", help="skip what starts a process or downloads")
 
 
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("--fast") and any(map(collection_path.match, SLOW_FILES)):
+        return True
+    return None
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--fast"):
-        items[:] = [item for item in items if not is_slow(item)]
-
-
-def is_slow(item):
-    needs = {"server", "start", "resnet_folder"} & {*item.fixturenames}
-    return needs or any(item.path.match(pattern) for pattern in SLOW_FILES)
+        items[:] = [item for item in items if SLOW_FIXTURES.isdisjoint(item.fixturenames)]
 
 
 @pytest.fixture(scope="session", autouse=True)
 def no_processes_if_fast(request):
+    starts = [(Server, "__init__"), (subprocess.Popen, "__init__"), (startup, "listen")]
     with pytest.MonkeyPatch.context() as patch:
-        if request.config.getoption("--fast"):
-            for kind in (Server, subprocess.Popen):
-                patch.setattr(kind, "__init__", lambda *_, **__: pytest.skip("starts a process"))
+        for owner, name in starts if request.config.getoption("--fast") else ():
+            patch.setattr(owner, name, lambda *_, **__: pytest.skip("starts a process"))
         yield
 
 
