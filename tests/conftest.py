@@ -1,5 +1,6 @@
 """The servers here run with `--device auto`, so on a GPU host the same tests cover the GPU."""
 
+import functools
 import os
 import subprocess
 from contextlib import ExitStack
@@ -45,7 +46,8 @@ def no_processes_if_fast(request):
     starts = [(Server, "__init__"), (subprocess.Popen, "__init__"), (startup, "listen")]
     with pytest.MonkeyPatch.context() as patch:
         for owner, name in starts if request.config.getoption("--fast") else ():
-            patch.setattr(owner, name, lambda *_, **__: pytest.skip("starts a process"))
+            skip = functools.wraps(getattr(owner, name))(lambda *_, **__: pytest.skip("not fast"))
+            patch.setattr(owner, name, skip)
         yield
 
 
