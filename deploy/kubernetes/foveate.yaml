@@ -76,7 +76,7 @@ spec:
     - type: Pods
       pods:
         metric: {name: foveate_queue_depth}
-        # A GPU's four lanes hold 128 pictures, so it is saturated soon after this.
+        # A GPU runs four batches of 32 at once, so it is saturated soon after this.
         target: {type: AverageValue, averageValue: "96"}
   behavior:
     scaleDown: {stabilizationWindowSeconds: 600}
