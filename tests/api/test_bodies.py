@@ -96,7 +96,7 @@ def test_another_encoding_is_named(server):
 def test_pixels_as_json_are_refused_with_what_to_send(server, item):
     reply = server.classify(b'{"image": [' + item * 3_000_000 + b"1]}")
     assert problem(reply) == (400, "malformed_body")
-    assert "base64" in reply.json()["detail"]
+    assert "as one base64 string, and not its pixels" in reply.json()["detail"]
 
 
 @pytest.mark.parametrize(
