@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close
-from tests.support.server import foveate, problem, status_of, wait_for
+from tests.support.server import foveate, problem, status_of, wait_for, with_module
 
 
 def is_ready(server):
@@ -150,3 +150,26 @@ def test_a_disk_that_cannot_be_written(tmp_path, resnet_folder, option, words):
         assert not list(tmp_path.glob("*/"))
     finally:
         os.system(f"umount {tmp_path}")
+
+
+# `make` passes on a signal that its whole group has got, so a second lands amid the first.
+SECOND_SIGNAL = """
+import signal, sys
+
+if "serve" in sys.orig_argv:
+    from foveate.supervisor import Supervisor
+
+    watch = Supervisor.watch
+
+    def interrupted(self, on_ready):
+        self.stopping._cond.notify_all = lambda: signal.raise_signal(signal.SIGTERM)
+        watch(self, on_ready)
+
+    Supervisor.watch = interrupted
+"""
+
+
+def test_a_second_sigterm_does_not_hang_the_service(start, tmp_path):
+    server = start(env=with_module(tmp_path, "sitecustomize", SECOND_SIGNAL))
+    server.process.terminate()
+    assert server.process.wait(20) == 0

@@ -36,8 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
             log.info("gRPC is on %s", port.address(settings.host, settings.grpc_port))
         settings.default_model = startup.prepare_models(settings)
         supervisor = stack.enter_context(Supervisor(settings, chosen, listeners))
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: supervisor.stopping.set())
+        _stop_on_signals(supervisor)
         startup.want_all(settings, supervisor.state)
         signal.signal(signal.SIGHUP, lambda *_: startup.reload(settings, supervisor.state))
         log.info("Starting on %s", url)
@@ -45,3 +44,16 @@ def run(arguments: argparse.Namespace) -> int:
         log.info("Finishing the accepted requests")
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     return 0
+
+
+def _stop_on_signals(supervisor: Supervisor) -> None:
+    asked = False
+
+    def stop(*_: object) -> None:
+        nonlocal asked
+        if not asked:  # a second signal can land while the first holds the event's lock
+            asked = True
+            supervisor.stopping.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
