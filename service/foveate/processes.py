@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -24,7 +25,7 @@ def spawn(module: str, config: BaseModel, fds: Sequence[int] = ()) -> subprocess
         start_new_session=True,
     )
     assert child.stdin
-    with child.stdin:
+    with suppress(BrokenPipeError), child.stdin:  # the caller learns of a death from its exit
         child.stdin.write(config.model_dump_json().encode())
     return child
 
