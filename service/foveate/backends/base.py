@@ -82,12 +82,20 @@ class Model(Protocol):
 class Backend(Protocol):
     device: str
     runtime: str
-    decoder: str
-    """The one that an ordinary photo goes to."""
-    fallbacks: dict[str, str]
     threads: int
     batch_pixels: int
     """The most pixels that one batch may hold."""
+
+    @property
+    def is_open(self) -> bool:
+        """Until then, `decoder` and `fallbacks` wait. A load may begin earlier."""
+
+    @property
+    def decoder(self) -> str:
+        """The one that an ordinary photo goes to."""
+
+    @property
+    def fallbacks(self) -> dict[str, str]: ...
 
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         """A model that has passed its self-check. Raises ModelError."""

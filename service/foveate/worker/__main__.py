@@ -27,7 +27,6 @@ log = logging.getLogger("foveate.worker")
 def serve(child: ChildConfig, metrics: Metrics) -> None:
     settings = child.settings
     backend = open_backend(child.device, settings)
-    metrics.worker_info(child.device, backend.runtime, backend.decoder).set(1)
     intake = Intake(socket.socket(fileno=child.listener), backend)
     loader = Loader(backend, intake, settings, child.state, metrics)
     runners = [BatchRunner(intake, backend, metrics, settings) for _ in range(backend.threads)]
@@ -43,6 +42,7 @@ def serve(child: ChildConfig, metrics: Metrics) -> None:
     for work in (*(runner.serve for runner in runners), loader.serve):
         threading.Thread(target=guarded, args=[work], daemon=True).start()
 
+    metrics.worker_info(child.device, backend.runtime, backend.decoder).set(1)
     summary = f"device {backend.device}, runtime {backend.runtime}, decoder {backend.decoder}"
     while True:
         if memory := backend.memory():

@@ -77,7 +77,8 @@ class Loader:
         plans = self._state.ask(Rollouts.plans)
         for plan in plans:
             plan.task = plan.task or self._task_in_folder(plan.name)
-        self._announce(plans)
+        if self._backend.is_open:
+            self._announce(plans)
         needed = {key for plan in plans for key in plan.keys}
         self._loaded.keep_only(needed)
         for stale in set(self._failures) - needed:

@@ -16,6 +16,7 @@ class CpuBackend:
     decoder = CPU_DECODER
     threads = 2  # one resizes while the other infers, and a style leaves one to the classifiers
     batch_pixels = MAX_PIXELS
+    is_open = True
 
     def __init__(self, device: str, settings: Settings) -> None:
         heap.share_between_threads()

@@ -1,6 +1,7 @@
 """The back end for an NVIDIA GPU."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import cupy
 
@@ -9,6 +10,7 @@ from foveate.backends.cuda import decoding, probes
 from foveate.backends.cuda.decoders.cores.pinning import PinnedRange
 from foveate.backends.cuda.engines import libraries
 from foveate.backends.cuda.loading import EngineLoader
+from foveate.backends.cuda.staging import StagingPool
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
 
@@ -17,17 +19,38 @@ class CudaBackend:
     threads = 4  # one in the engine, and the three that keep the decoder busy meanwhile
 
     def __init__(self, device: str, settings: Settings) -> None:
-        choice, gpu = libraries.choose(settings.runtime), probes.describe_gpu()
+        """The decoders open in the background, so that a first build need not wait for them."""
+        helper = ThreadPoolExecutor(1)
+        choosing = helper.submit(libraries.choose, settings.runtime)
+        gpu = probes.describe_gpu()
         probes.check_compiler()
+        choice = choosing.result()
         self.runtime = choice.libraries[0].title
         self.device = f"{device} ({gpu})"
         self.batch_pixels = settings.gpu_megapixels * 10**6 // self.threads
-        pool, fallback = decoding.choose(settings.decoder, self.threads, self.batch_pixels)
-        self.decoder = next((each.name for each in pool.decoders(False)), CPU_DECODER)
-        fallbacks = {"decoder": fallback, "runtime": choice.fallback}
-        self.fallbacks = {part: reason for part, reason in fallbacks.items() if reason}
-        self._pool = pool
-        self._loader = EngineLoader(choice, gpu, pool, settings)
+        self._fallbacks = {"runtime": choice.fallback}
+        self._decoding = opening = helper.submit(
+            decoding.choose, settings.decoder, self.threads, self.batch_pixels
+        )
+        self._loader = EngineLoader(choice, gpu, lambda: opening.result().pool, settings)
+        helper.shutdown(wait=False)
+
+    @property
+    def is_open(self) -> bool:
+        return self._decoding.done()
+
+    @property
+    def decoder(self) -> str:
+        return next((each.name for each in self._pool.decoders(False)), CPU_DECODER)
+
+    @property
+    def fallbacks(self) -> dict[str, str]:
+        reasons = {"decoder": self._decoding.result().fallback} | self._fallbacks
+        return {part: reason for part, reason in reasons.items() if reason}
+
+    @property
+    def _pool(self) -> StagingPool:
+        return self._decoding.result().pool
 
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         return self._loader.load(stored, progress)
@@ -40,7 +63,7 @@ class CudaBackend:
                 pinned = PinnedRange(fd, address, size)
             except cupy.cuda.runtime.CUDARuntimeError as error:
                 reason = f"Can't lock shared memory ({error}): copying each JPEG once more"
-                self.fallbacks = self.fallbacks | {"pinning": reason}
+                self._fallbacks = self._fallbacks | {"pinning": reason}
                 return lambda: None
 
         def unpin() -> None:

@@ -35,6 +35,7 @@ class Choice(NamedTuple):
 
 def choose(setting: str, areas: int, pixels: int) -> Choice:
     """Each plan gives the decoders for crops and for whole pictures. The first that works wins."""
+    cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
     plans = {
         "auto": [_both, _cuda, _hardware]
         if cpu_quota() >= _CORES_FOR_HARDWARE

@@ -3,7 +3,7 @@
 import functools
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -34,13 +34,17 @@ log = logging.getLogger(__name__)
 
 class EngineLoader:
     def __init__(
-        self, choice: libraries.Choice, gpu: str, pool: StagingPool, settings: Settings
+        self,
+        choice: libraries.Choice,
+        gpu: str,
+        wait_for_pool: Callable[[], StagingPool],
+        settings: Settings,
     ) -> None:
         self.lock = threading.Lock()
         """Held while an engine is put on the GPU: a device-wide call would spoil its capture."""
         self._choice = choice
         self._gpu = gpu
-        self._pool = pool
+        self._wait_for_pool = wait_for_pool
         self._settings = settings
         self._cache = EngineCache(settings.cache / "engines", settings.cache_mib * MIB)
 
@@ -57,9 +61,9 @@ class EngineLoader:
             build = functools.partial(builder.build, stored, recipe, progress=progress)
             with self._cache.use(recipe.key, build) as folder:
                 progress("loading the engines")
-                expected = builder.read_reference(folder)
+                expected, pool = builder.read_reference(folder), self._wait_for_pool()
                 with self.lock:
-                    model = open_model(recipe, folder, self._pool, max(sizes))
+                    model = open_model(recipe, folder, pool, max(sizes))
             self._check(stored.task, recipe, _answers(model, stored.task), expected)
             return model, recipe, expected
 
