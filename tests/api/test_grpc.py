@@ -1,5 +1,6 @@
 """The Open Inference Protocol over gRPC, through Triton's and gRPC's own clients."""
 
+import gzip
 import shutil
 
 import numpy as np
@@ -71,10 +72,13 @@ def test_versions(client):
         assert_close(sign * models.colours(result.as_numpy("scores")[0]), CORNERS)
 
 
-def test_a_large_listed_picture_and_the_request_id(channel):
-    request = listed(encoded(card((900, 600)), "BMP"), JPEG).SerializeToString()
+@pytest.mark.parametrize("compression", list(grpc.Compression))
+def test_a_large_listed_picture_and_the_request_id(channel, compression):
+    request = listed(encoded(card((1800, 1200)), "BMP"), JPEG).SerializeToString()
     infer = channel.unary_unary(INFER, None, triton.service_pb2.ModelInferResponse.FromString)
-    reply, call = infer.with_call(request, metadata=[("x-request-id", "a-1")])
+    reply, call = infer.with_call(
+        request, metadata=[("x-request-id", "a-1")], compression=compression
+    )
     assert ("x-request-id", "a-1") in call.trailing_metadata()
     for scores in triton.InferResult(reply).as_numpy("scores"):
         assert_close(models.colours(scores), CORNERS)
@@ -109,11 +113,12 @@ def test_a_float_tensor_is_told_what_to_send(client):
     [
         (JPEG, "not a valid ModelInferRequest"),
         (b"\xff" * 10**6, "not a valid ModelInferRequest"),
+        (gzip.compress(JPEG)[:-9], "gzip data is cut off"),
         (listed(JPEG, shape=[2]).SerializeToString(), "The shape is [2]"),
         (listed(*[b"x"] * 10**6).SerializeToString(), "more than 1280 values"),
         (listed(contents={"uint_contents": [7] * 10**6}).SerializeToString(), "1280 values"),
     ],
-    ids=["a file", "noise", "shape", "many elements", "pixels"],
+    ids=["a file", "noise", "cut off", "shape", "many elements", "pixels"],
 )
 def test_malformed_messages(channel, message, words):
     with pytest.raises(grpc.RpcError) as caught:

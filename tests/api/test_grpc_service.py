@@ -1,7 +1,9 @@
 """gRPC's keys, limits, deadlines, health, draining and port."""
 
+import gzip
 import socket
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -17,6 +19,9 @@ health = pytest.importorskip("grpc_health.v1.health_pb2")
 HealthStub = pytest.importorskip("grpc_health.v1.health_pb2_grpc").HealthStub
 SERVING, NOT_SERVING = health.HealthCheckResponse.SERVING, health.HealthCheckResponse.NOT_SERVING
 KEY = {"authorization": "Bearer first-key"}
+CHECK = "/grpc.health.v1.Health/Check"
+REFLECT = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+UNKNOWN_FIELD = b"\x70\x01"
 
 
 @pytest.fixture(scope="module")
@@ -57,13 +62,29 @@ def test_keys_guard_all_but_health(strict, infer, stall):
         assert refusal(client.get_model_repository_index)[0] == "UNAUTHENTICATED"
 
 
-@pytest.mark.parametrize("compression", [None, "gzip"])
-def test_a_message_past_the_body_limit(strict, infer, compression):
+@pytest.mark.parametrize(
+    ("size", "compression", "ours"),
+    [(2**20, None, True), (2**21, None, False), (2**20, "gzip", True), (2**26, "deflate", True)],
+)
+def test_a_message_past_the_body_limit(strict, infer, size, compression, ours):
     before = answered(strict, 413)
-    for size, words in [(2**22, "larger than max"), (2**20, "max_body_mib")]:
-        status, message = refusal(infer, bytes(size), compression_algorithm=compression)
-        assert status == "RESOURCE_EXHAUSTED" and words in message
-    assert answered(strict, 413) == before + 1
+    status, message = refusal(infer, bytes(size), compression_algorithm=compression)
+    assert status == "RESOURCE_EXHAUSTED"
+    assert ("max_body_mib" if ours else "larger than max") in message
+    assert answered(strict, 413) == before + ours
+    assert "Traceback" not in strict.log
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress, zlib.compress])
+@pytest.mark.parametrize("route", [CHECK, REFLECT])
+def test_methods_that_need_no_key_take_only_small_messages(strict, route, compress):
+    with grpc.insecure_channel(address(strict)) as channel:
+        call = channel.unary_unary(route)
+        assert call(compress(UNKNOWN_FIELD * 100))
+        for message, words in [(UNKNOWN_FIELD * 10**5, "64 KiB"), (b"\xff", "not a valid")]:
+            with pytest.raises(grpc.RpcError, match=words) as caught:
+                call(compress(message))
+            assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert "Traceback" not in strict.log
 
 

@@ -69,9 +69,8 @@ async def read(service: Service, call: Call, context: Any, kind: Any) -> Any:
     if not isinstance(data, bytes):
         await asyncio.sleep(_CANCEL_SECONDS)  # if gRPC itself ended the call, a cancel follows
         raise EmptyBody("The call holds no message.")
-    call.hold(len(data))
     call.uploaded = True
-    return messages.parse(kind, data, service.settings)
+    return await messages.parse(kind, data, call.hold, service.settings.max_files)
 
 
 def _status_code(refusal: RequestError) -> StatusCode:

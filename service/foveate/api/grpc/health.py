@@ -7,6 +7,7 @@ from typing import Any
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
+from foveate.api.grpc.messages import parse_probe
 from foveate.errors import RequestError
 from foveate.serving.service import Service
 
@@ -31,19 +32,20 @@ class Health:
         self._main = main
 
     def handlers(self) -> dict[str, Any]:
-        codecs = HealthCheckRequest.FromString, HealthCheckResponse.SerializeToString
+        write = HealthCheckResponse.SerializeToString
         return {
-            "Check": grpc.unary_unary_rpc_method_handler(self._check, *codecs),
-            "Watch": grpc.unary_stream_rpc_method_handler(self._watch, *codecs),
+            "Check": grpc.unary_unary_rpc_method_handler(self._check, None, write),
+            "Watch": grpc.unary_stream_rpc_method_handler(self._watch, None, write),
         }
 
-    async def _check(self, request: Any, context: Any) -> Any:
+    async def _check(self, data: bytes, context: Any) -> Any:
+        request = await parse_probe(HealthCheckRequest, data, context)
         if (status := self._status(request.service)) == "SERVICE_UNKNOWN":
             await context.abort(grpc.StatusCode.NOT_FOUND, 'Ask for "" or "liveness".')
         return HealthCheckResponse(status=status)
 
-    async def _watch(self, request: Any, context: Any) -> AsyncIterator[Any]:
-        last = None
+    async def _watch(self, data: bytes, context: Any) -> AsyncIterator[Any]:
+        request, last = await parse_probe(HealthCheckRequest, data, context), None
         while not self.draining:  # an open stream would hold up the shutdown
             if (status := self._status(request.service)) != last:
                 yield HealthCheckResponse(status=(last := status))

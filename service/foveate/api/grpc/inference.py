@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 from tritonclient.grpc import service_pb2 as triton
 
-from foveate.api.grpc import calls, health
+from foveate.api.grpc import calls, health, messages
 from foveate.api.triton import protocol
 from foveate.errors import MalformedBody
 from foveate.serving.admission import Call
@@ -20,7 +20,7 @@ async def _infer(service: Service, record: RequestRecord, context: Any) -> Any:
     with Call(service.admission) as call:
         request = await calls.read(service, call, context, triton.ModelInferRequest)
         model = protocol.pick(service, record, request.model_name, request.model_version)
-        pictures = _pictures(request, service.settings.max_files)
+        pictures = await _pictures(request, call.size, service.settings.max_files)
         output = await protocol.infer(service, call, model, pictures, _asked(request.outputs))
     reply = triton.ModelInferResponse(
         model_name=model.name,
@@ -32,13 +32,18 @@ async def _infer(service: Service, record: RequestRecord, context: Any) -> Any:
     return reply
 
 
-def _pictures(request: Any, max_files: int) -> list[bytes]:
+async def _pictures(request: Any, size: int, max_files: int) -> list[bytes]:
     inputs, raw = request.inputs, request.raw_input_contents
     count = protocol.count_pictures(inputs, max_files)
     listed = inputs[0].contents.bytes_contents
     if len(raw) + bool(listed) > 1:
         raise MalformedBody("Send the pictures once: in raw_input_contents or in bytes_contents.")
-    return protocol.exactly(count, protocol.split(raw[0]) if raw else listed)
+    await messages.give_way(size)
+    elements = protocol.split(raw[0]) if raw else listed  # protobuf gives out a copy
+    await messages.give_way(size)
+    pictures = protocol.exactly(count, elements)
+    await messages.give_way(size)
+    return pictures
 
 
 def _asked(outputs: Any) -> tuple[str, int] | None:

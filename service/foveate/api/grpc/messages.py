@@ -1,23 +1,72 @@
-"""Parses a request message, unless it has so many values that this would hold up other calls."""
+"""From a request's bytes to its message, in steps that are too short to hold up other calls."""
 
+import asyncio
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+import grpc
 from google.protobuf.message import DecodeError
 
+from foveate.api.inflate import inflate
 from foveate.api.triton.protocol import WHAT_TO_SEND
 from foveate.errors import MalformedBody
-from foveate.settings import Settings
+from foveate.settings import MIB
 
 _ALWAYS_QUICK_BYTES = 2**19
 _SPARE_VALUES = 1024
+_MAX_PROBE_BYTES = 2**16
+_SLOW_COPY_BYTES = 4 * MIB
+_PAUSE_SECONDS = 0.005  # several turns of the loop, since an answer takes more than one
+# gRPC does not say which messages came compressed, but none of ours can begin as these do.
+_ENCODINGS = {b"\x1f": "gzip", b"\x78": "deflate"}
 _VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}  # by wire type
 
 
-def parse(kind: Any, data: bytes, settings: Settings) -> Any:
+async def parse(kind: Any, data: bytes, hold: Callable[[int], None], max_files: int = 0) -> Any:
+    """`hold` hears of the bytes as they are inflated, and may refuse them."""
+    await give_way(len(data))
+    if encoding := _ENCODINGS.get(data[:1]):
+        inflated = bytearray()
+        async for piece in inflate(_pieces(data), encoding):
+            hold(len(piece))
+            inflated += piece
+        return _parse(kind, memoryview(inflated), max_files)
+    hold(len(data))
+    return _parse(kind, memoryview(data), max_files)
+
+
+async def parse_probe(kind: Any, data: bytes, context: Any) -> Any:
+    """For health and reflection, which need no key and no room in a queue."""
+    size = 0
+
+    def hold(more: int) -> None:
+        nonlocal size
+        if (size := size + more) > _MAX_PROBE_BYTES:
+            raise MalformedBody(f"The message is larger than {_MAX_PROBE_BYTES // 1024} KiB.")
+
     try:
-        most = settings.max_files + _SPARE_VALUES
-        if len(data) > _ALWAYS_QUICK_BYTES and _left(memoryview(data), kind.DESCRIPTOR, most) < 0:
+        return await parse(kind, data, hold)
+    except MalformedBody as error:
+        await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+
+
+async def give_way(size: int) -> None:
+    """Lets other calls run between two copies of `size` bytes."""
+    if size > _SLOW_COPY_BYTES:
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+
+async def _pieces(data: bytes) -> AsyncIterator[bytes]:
+    for start in range(0, len(data), _ALWAYS_QUICK_BYTES):
+        yield data[start : start + _ALWAYS_QUICK_BYTES]
+        await asyncio.sleep(0)  # a piece may inflate to nothing
+
+
+def _parse(kind: Any, data: memoryview, max_files: int) -> Any:
+    try:
+        most = max_files + _SPARE_VALUES
+        if len(data) > _ALWAYS_QUICK_BYTES and _left(data, kind.DESCRIPTOR, most) < 0:
             raise MalformedBody(f"The message holds more than {most} values. {WHAT_TO_SEND}")
         return kind.FromString(data)
     except (DecodeError, LookupError):

@@ -3,10 +3,10 @@
 import logging
 
 import grpc
-from grpc_reflection.v1alpha import reflection
 
-from foveate.api.grpc import health, inference, port
+from foveate.api.grpc import health, inference, port, reflection
 from foveate.serving.service import Service
+from foveate.settings import MIB
 
 _MAX_METADATA_BYTES = 64 * 1024
 
@@ -26,7 +26,8 @@ class GrpcServer:
         options = {
             "grpc.so_reuseport": 1,
             # With room above our limit, since gRPC's own refusal names no setting.
-            "grpc.max_receive_message_length": min(2 * settings.max_body_bytes, 2**31 - 1),
+            "grpc.max_receive_message_length": min(settings.max_body_bytes + MIB, 2**31 - 1),
+            "grpc.per_message_decompression": 0,  # it would inflate in one go, on our loop
             "grpc.max_metadata_size": _MAX_METADATA_BYTES,
             "grpc.absolute_max_metadata_size": _MAX_METADATA_BYTES,
         }
@@ -34,11 +35,11 @@ class GrpcServer:
             inference.NAME: inference.handlers(service),
             health.NAME: self._health.handlers(),
         }
+        services[reflection.NAME] = reflection.handlers(list(services))
         self._server = grpc.aio.server(
             handlers=[grpc.method_handlers_generic_handler(*each) for each in services.items()],
             options=list(options.items()),
         )
-        reflection.enable_server_reflection([*services, reflection.SERVICE_NAME], self._server)
 
     async def start(self) -> None:
         assert self._settings.grpc_port is not None
