@@ -11,7 +11,8 @@ from tests.support.server import problem
 
 
 @pytest.fixture
-def classify(server):
+def classify(server, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)  # it bars loopback too
     with InferenceClient(model=f"{server.url}/hf/quadrants", token="any") as client:
         yield client.image_classification
 

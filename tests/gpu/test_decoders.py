@@ -23,9 +23,10 @@ if "foveate.worker" in sys.orig_argv:
         jpegs["address"] += jpegs["jpeg_size"]
         return stage(area, work._replace(pictures=jpegs))
 
-    def load_starved(*arguments):
+    def load_starved(self, *arguments):
+        assert self.decoder != "cpu"  # this waits for them
         staging.StagingArea.stage = starved
-        return load(*arguments)
+        return load(self, *arguments)
 
     backend.CudaBackend.load = load_starved
 """

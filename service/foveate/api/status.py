@@ -66,6 +66,6 @@ def _describe(registry: ModelRegistry, model: ModelStatus) -> ModelInfo:
         **model.model_dump(include={"name", "task", "state", "detail"}),
         **facts,
         default=model.name == registry.default(model.task),
-        decoder=", ".join(sorted({worker.decoder for worker in workers})),
+        decoder=", ".join(sorted({worker.decoder for worker in workers} - {""})),
         devices=[worker.device for worker in workers],
     )

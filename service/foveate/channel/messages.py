@@ -147,8 +147,9 @@ class WorkerStatus(BaseModel):
     pid: int
     device: str
     runtime: str
-    decoder: str
-    fallbacks: dict[str, str]
+    decoder: str = ""
+    """Empty until the decoders have opened, which is before any model is ready."""
+    fallbacks: dict[str, str] = {}
     main_task: Task | None = None
     """That of the service's default model, loaded or not."""
     models: dict[str, ModelStatus] = {}

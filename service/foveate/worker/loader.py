@@ -77,8 +77,7 @@ class Loader:
         plans = self._state.ask(Rollouts.plans)
         for plan in plans:
             plan.task = plan.task or self._task_in_folder(plan.name)
-        if self._backend.is_open:
-            self._announce(plans)
+        self._announce(plans)
         needed = {key for plan in plans for key in plan.keys}
         self._loaded.keep_only(needed)
         for stale in set(self._failures) - needed:
@@ -153,10 +152,10 @@ class Loader:
             pid=os.getpid(),
             device=backend.device,
             runtime=backend.runtime,
-            decoder=backend.decoder,
-            fallbacks=dict(backend.fallbacks),
             main_task=next((plan.task for plan in plans if plan.name == self._main), None),
         )
+        if backend.is_open:
+            status.decoder, status.fallbacks = backend.decoder, dict(backend.fallbacks)
         for plan in plans:
             model = self._describe(plan)
             if plan.wanted:
