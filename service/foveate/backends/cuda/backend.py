@@ -57,7 +57,8 @@ class CudaBackend:
 
     def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
         """Spares the worker a copy of each file that our own decoder takes."""
-        with self._pool.borrow(False):  # so that no graph is being captured
+        # Either keeps a capture out. A wait for the pool would hide a first build's progress.
+        with self._pool.borrow(False) if self.is_open else self._loader.lock:
             cupy.cuda.runtime.setDevice(0)
             try:
                 pinned = PinnedRange(fd, address, size)
