@@ -80,7 +80,7 @@ def test_a_gpu_without_its_libraries_is_an_error(tmp_path, classifier_folder):
 def test_a_first_build_shows_progress_and_a_corrupt_cache_is_rebuilt(start, tmp_path):
     settings = {"cache": tmp_path, "batch_sizes": 1}
     first = start(ready=False, **settings).wait_until_listening()
-    wait_for(lambda: "fp16 engine" in first.http.get("/readyz").text)
+    wait_for(lambda: "building fp16 engine" in first.http.get("/readyz").text)
     assert problem(first.classify(JPEG)) == (503, "not_ready")
     first.wait_until_ready()
     (plan,) = tmp_path.rglob("*.plan")

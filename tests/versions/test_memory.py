@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support.server import wait_for
 from tests.support.versions import NAME, roll_out, served, store_with
@@ -65,7 +66,9 @@ def test_memory_is_back_where_it_was_after_50_roll_outs(start, tmp_path, on_gpu,
     roll(range(7, 57))
     # Were each version kept, even in FP16, the growth would be 100 MiB.
     print("Before and after:", before, usage())
-    if "tensorrt-rtx" in server.models()[NAME]["runtime"]:
-        before["host"] += 50 * RTX_LEAK
-    wait_for(lambda: all(usage()[kind] < before[kind] + 16 * MIB for kind in before), 10)
+    limits = {kind: used + 16 * MIB for kind, used in before.items()}
+    leak = 50 * RTX_LEAK if "tensorrt-rtx" in server.models()[NAME]["runtime"] else 0
+    wait_for(lambda: usage()["gpu"] < limits["gpu"] and usage()["host"] < limits["host"] + leak, 10)
     wait_for(lambda: sum(each.num_fds() for each in processes) <= files + 2, 10)
+    if leak and usage()["host"] >= limits["host"]:
+        pytest.xfail("host memory grew, though by no more than TensorRT-RTX itself leaks")
