@@ -6,14 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import pytest
 
 from tests.support.server import wait_for
-from tests.support.versions import NAME, roll_out, served, store_with
+from tests.support.versions import roll_out, served, store_with
 
 MEGABYTES, MIB = 4, 2**20
-# A bare loop that only starts and drops this engine in TensorRT-RTX 1.4 loses 692 KiB a turn.
-RTX_LEAK = 0.7 * MIB
 
 
 def snapshots(processes):
@@ -67,8 +64,5 @@ def test_memory_is_back_where_it_was_after_50_roll_outs(start, tmp_path, on_gpu,
     # Were each version kept, even in FP16, the growth would be 100 MiB.
     print("Before and after:", before, usage())
     limits = {kind: used + 16 * MIB for kind, used in before.items()}
-    leak = 50 * RTX_LEAK if "tensorrt-rtx" in server.models()[NAME]["runtime"] else 0
-    wait_for(lambda: usage()["gpu"] < limits["gpu"] and usage()["host"] < limits["host"] + leak, 10)
+    wait_for(lambda: all(used < limits[kind] for kind, used in usage().items()), 10)
     wait_for(lambda: sum(each.num_fds() for each in processes) <= files + 2, 10)
-    if leak and usage()["host"] >= limits["host"]:
-        pytest.xfail("host memory grew, though by no more than TensorRT-RTX itself leaks")

@@ -22,6 +22,9 @@ class Engine:
             by_mode[trt.TensorIOMode.OUTPUT],
         )
 
+    def __del__(self) -> None:
+        self._context = None  # it must end before the compiler's kernels do
+
     @property
     def output_shape(self) -> tuple[int, ...]:
         return tuple(self._context.get_tensor_shape(self._output))

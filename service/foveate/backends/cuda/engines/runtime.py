@@ -14,6 +14,7 @@ SCARCITY = re.compile("memory|workspace|alloc|resource temporarily|no space", re
 """Finds the words in which a library complains of too little room."""
 _TURING = 75
 _ERRORS_KEPT = 3  # the last one often only follows from the others
+_KERNEL_CACHES_KEPT = 32  # enough for eight models at four batch sizes
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class Runtime:
         # 10 needs the flag and 11 has moved its bit, so it is asked for by name.
         self.network_flags = 1 << int(self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
         self._errors: collections.deque[str] = collections.deque(maxlen=_ERRORS_KEPT)
+        self._kernel_caches: dict[tuple[str, int], Any] = {}  # the last used comes last
         self.logger = self.implement("ILogger", log=self._log)
 
     def implement(self, interface: str, **methods: object) -> Any:
@@ -58,6 +60,21 @@ class Runtime:
             config.num_compute_capabilities = 1
             config.set_compute_capability(self.trt.ComputeCapability.SM75, 0)
 
+    def open_kernels(self, config: Any, saved: Path) -> Any:
+        """TensorRT-RTX leaks whenever it reads kernels, so a model's versions share one cache.
+
+        Their files hold stray addresses, and are alike only in length. A false match is harmless,
+        since the library looks each kernel up, and compiles what it does not find.
+        """
+        caches, key = self._kernel_caches, (saved.name, saved.stat().st_size)
+        if (cache := caches.pop(key, None)) is None:
+            cache = config.create_runtime_cache()
+            cache.deserialize(saved.read_bytes())
+        caches[key] = cache
+        if len(caches) > _KERNEL_CACHES_KEPT:
+            del caches[next(iter(caches))]
+        return cache
+
     def _log(self, severity: Any, message: str) -> None:
         level, levels = int(severity), self.trt.ILogger
         if is_error := level <= int(levels.ERROR):
@@ -82,10 +99,12 @@ class Compiler:
         self._config.set_execution_context_allocation_strategy(
             runtime.trt.ExecutionContextAllocationStrategy.USER_MANAGED
         )
-        self._cache = self._config.create_runtime_cache() if runtime.is_rtx else None
-        if self._cache is not None:
+        self._cache = None
+        if runtime.is_rtx:
             if saved_kernels.exists():
-                self._cache.deserialize(saved_kernels.read_bytes())
+                self._cache = runtime.open_kernels(self._config, saved_kernels)
+            else:
+                self._cache = self._config.create_runtime_cache()
             self._config.set_runtime_cache(self._cache)
 
     def create_context(self) -> Any:
