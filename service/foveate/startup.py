@@ -5,6 +5,7 @@ import socket
 import threading
 from contextlib import suppress
 
+from foveate import heap
 from foveate.channel.state import SharedState
 from foveate.errors import SetupError
 from foveate.repository.store import Store
@@ -99,3 +100,4 @@ def _pull(store: Store, name: str) -> None:
     log.info("Pulling %s into %s", name, store.folder)
     with suppress(FileExistsError):  # another server was quicker
         importing.add(store, name, name, importing.Choices())
+    heap.trim()  # the conversion makes and drops several copies of the weights

@@ -1,6 +1,7 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -47,3 +48,9 @@ def test_a_worker_gives_back_the_memory_that_loading_took(start, resnet_folder):
     weights_mib = (resnet_folder / "resnet50" / "model.onnx").stat().st_size / 2**20
     bare, loaded = start(device="cpu").worker, start(device="cpu", models=resnet_folder).worker
     wait_for(lambda: private_mib(loaded) - private_mib(bare) < 3 * weights_mib, 10)
+
+
+def test_a_first_start_gives_back_the_memory_that_its_pull_took(start, tmp_path):
+    first, second = (start(device="cpu", models=tmp_path).process.pid for _ in range(2))
+    weights_mib = (tmp_path / "resnet50" / "model.onnx").stat().st_size / 2**20
+    assert private_mib(psutil.Process(first)) - private_mib(psutil.Process(second)) < weights_mib
