@@ -1,6 +1,6 @@
 """Parts a convolution from one that it feeds directly, with a layer that changes no value.
 
-TensorRT-RTX takes half a minute to build a wide pair in FP16, such as the one that ends
+TensorRT-RTX 1.4 takes half a minute to build a wide pair in FP16, such as the one that ends
 EfficientNet-B0. Parted, that whole network builds in a second.
 """
 
