@@ -62,7 +62,7 @@ def test_two_tiles_fit_a_t4s_shared_memory(cupy, decoder):
 
 
 def test_pinned_files_are_read_in_place(device):
-    from foveate.backends.cuda.decoders.cuda.pinning import device_addresses
+    from foveate.backends.cuda.pinning import device_addresses
 
     jpegs = jpeg_files.assorted(60, 200)
     with closing(device.Arena(jpegs, pinned_bytes=1 << 16)) as arena:

@@ -103,6 +103,8 @@ class Backend(Protocol):
     runtime: str
     threads: int
     """How many quick batches keep it busy."""
+    max_gap: float
+    """The most seconds that a small batch waits for a running one."""
     batch_pixels: int
     """The most pixels that one batch may hold."""
 

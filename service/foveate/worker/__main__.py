@@ -35,7 +35,7 @@ def serve(child: ChildConfig, metrics: Metrics) -> None:
     settings = child.settings
     backend = open_backend(child.device, settings)
     peers = Peers(socket.socket(fileno=child.listener), backend.pin)
-    intake = Intake(peers, backend.batch_pixels)
+    intake = Intake(peers, backend.batch_pixels, backend.max_gap)
     loader = Loader(
         backend, intake.models, Announcer(peers, metrics).announce, settings, child.state
     )

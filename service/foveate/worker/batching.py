@@ -26,10 +26,7 @@ class Batch(NamedTuple):
 
 
 def batch_length(records: np.ndarray, sizes: Sequence[int], max_pixels: int) -> int:
-    """How many records to take from the front: whole jobs, and one at least.
-
-    There is no timer, so a lone request never waits.
-    """
+    """How many records to take from the front: whole jobs, and one at least."""
     if len(records) == 1:
         return 1
     (lasts,) = (records["views_left"] == 0).nonzero()

@@ -13,6 +13,7 @@ import numpy as np
 from foveate.channel.messages import CANCEL, RECORD, Queue, Verdict
 from foveate.lifecycle.loader import LoadedModel
 from foveate.worker.batching import Batch, batch_length
+from foveate.worker.pacing import Pace
 from foveate.worker.peers import WAKE_ONE, Peers, reply, results_for
 
 _MAX_EVENTS = 256
@@ -20,13 +21,14 @@ _SLOW_BATCH = 256  # slow decoders take about as long for many pictures as for o
 
 
 class Intake:
-    def __init__(self, peers: Peers, batch_pixels: int) -> None:
+    def __init__(self, peers: Peers, batch_pixels: int, max_gap: float) -> None:
         self.models: dict[int, LoadedModel] = {}
         self.taken = 0
         """Counts the batches."""
         self._peers = peers
         self._batch_pixels = batch_pixels
         self._waiting = [np.empty(0, RECORD) for _ in Queue]
+        self._paces = [Pace(max_gap) for _ in Queue]
         self._lock = threading.Lock()
         self._arrived = [threading.Condition(self._lock) for _ in Queue]
         self._work_left = os.eventfd(0)
@@ -37,22 +39,28 @@ class Intake:
         return bool(len(self._waiting[Queue.QUICK]))
 
     def take(self, queue: Queue, spin_until: float) -> Batch:
-        if queue != Queue.QUICK:
-            with self._lock:
-                while not (batch := self._cut(queue)):
-                    self._arrived[queue].wait()
-                return batch
+        """A runner calls this once it has finished its last batch."""
+        (pace := self._paces[queue]).end()
         while True:
-            timeout = 0 if time.monotonic() < spin_until else None
-            if not (events := self._peers.poller.poll(timeout, _MAX_EVENTS)):
-                continue
+            pace.wait()
+            events = self._poll(spin_until) if queue == Queue.QUICK else []
             with self._lock:
                 if arrived := self._peers.read(events, self._forget):
                     self._sort(arrived)
-                if batch := self._cut(queue):
-                    if len(self._waiting[queue]):
+                if queue != Queue.QUICK:
+                    self._arrived[queue].wait_for(lambda: len(self._waiting[queue]))
+                if not pace.seconds_left and (batch := self._cut(queue)):
+                    pace.begin(batch.records["view"])
+                    if queue == Queue.QUICK and self.has_backlog:
                         os.eventfd_write(self._work_left, 1)
                     return batch
+
+    def _poll(self, spin_until: float) -> list[tuple[int, int]]:
+        """Waits until a front end has sent something, unless jobs are waiting already."""
+        while True:
+            timeout = 0 if self.has_backlog or time.monotonic() < spin_until else None
+            if (events := self._peers.poller.poll(timeout, _MAX_EVENTS)) or self.has_backlog:
+                return events
 
     def _sort(self, arrived: bytes) -> None:
         records = np.frombuffer(arrived, RECORD)

@@ -14,6 +14,7 @@ from foveate.system import heap
 class CpuBackend:
     runtime = CpuModel.runtime
     threads = 2  # one resizes while the other infers
+    max_gap = 0.0  # its work is done outside Python's lock
     batch_pixels = MAX_PIXELS
     is_open = True
 

@@ -7,9 +7,9 @@ import cupy
 
 from foveate.backends.base import Model, Progress
 from foveate.backends.cuda import decoding, probes
-from foveate.backends.cuda.decoders.cuda.pinning import PinnedRange
 from foveate.backends.cuda.engines import libraries
 from foveate.backends.cuda.loading import EngineLoader
+from foveate.backends.cuda.pinning import PinnedRange
 from foveate.backends.cuda.stage import CudaStage
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
@@ -17,6 +17,7 @@ from foveate.settings import Settings
 
 class CudaBackend:
     threads = 4  # one in the engine, and the three that keep the decoder busy meanwhile
+    max_gap = 0.005
 
     def __init__(self, device: str, settings: Settings) -> None:
         """The decoders open in the background, so that a first build need not wait for them."""
@@ -52,14 +53,14 @@ class CudaBackend:
         return self._loader.load(stored, progress)
 
     def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
-        """Spares the worker a copy of each file that our own decoder takes."""
+        """Spares the worker a copy of each picture."""
         # Either keeps a capture out. A wait for the stage would hide a first build's progress.
         with self.stage.budget.part() if self.is_open else self._loader.lock:
             cupy.cuda.runtime.setDevice(0)
             try:
                 pinned = PinnedRange(fd, address, size)
             except cupy.cuda.runtime.CUDARuntimeError as error:
-                reason = f"Can't lock shared memory ({error}): copying each JPEG once more"
+                reason = f"Can't lock shared memory ({error}): copying each picture once more"
                 self._fallbacks = self._fallbacks | {"pinning": reason}
                 return lambda: None
 

@@ -28,9 +28,9 @@ class Buffer:
         return self.address
 
     def upload(self, source: int, size: int, stream: Any, offset: int = 0) -> None:
-        """Queues a copy from the host address `source`."""
+        """Queues a copy from host memory, by the host's address for it or by the GPU's."""
         target = self._locate(offset, size)
-        runtime.memcpyAsync(target, source, size, runtime.memcpyHostToDevice, stream.ptr)
+        runtime.memcpyAsync(target, source, size, runtime.memcpyDefault, stream.ptr)
 
     def download(self, target: np.ndarray, stream: Any, offset: int = 0) -> None:
         """Queues a copy that fills `target`."""

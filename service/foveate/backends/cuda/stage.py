@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from foveate.backends.base import PIXELS, DecodedBatch
+from foveate.backends.cuda import pinning
 from foveate.backends.cuda.budget import ALIGNMENT, Budget
 from foveate.backends.cuda.decoders.base import Decoder, DecoderState
 from foveate.backends.cuda.memory import own
@@ -50,8 +51,9 @@ class CudaStage:
         """Waits on the host, because an engine's stream is shared and must not wait for a batch."""
         stream = own().stream
         if decoder == PIXELS:
-            memory = self.budget.memory
-            columns = pictures["address"], 3 * pixel_counts(pictures), targets - memory.address
+            memory, sizes = self.budget.memory, 3 * pixel_counts(pictures)
+            pinned = pinning.device_addresses(pictures["address"], sizes)
+            columns = np.where(pinned, pinned, pictures["address"]), sizes, targets - memory.address
             for source, size, offset in zip(*(each.tolist() for each in columns), strict=True):
                 memory.upload(source, size, stream, offset)
             own().mark(stream).synchronize()

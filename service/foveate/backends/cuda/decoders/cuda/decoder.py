@@ -7,8 +7,9 @@ import cupy
 import numpy as np
 
 from foveate.backends.base import ALL_SAMPLINGS, DecoderLimits
+from foveate.backends.cuda import pinning
 from foveate.backends.cuda.decoders.base import Decoder
-from foveate.backends.cuda.decoders.cuda import pinning, program
+from foveate.backends.cuda.decoders.cuda import program
 from foveate.backends.cuda.decoders.cuda.layout import MAX_FILE_BYTES, MAX_SIDE, Slice, slices
 from foveate.backends.cuda.decoders.cuda.program import Program
 from foveate.backends.cuda.memory import Buffer, own

@@ -1,4 +1,4 @@
-"""Lets the GPU read files where a front end wrote them, so that the worker copies nothing."""
+"""Lets the GPU read pictures where a front end wrote them, so that the worker copies nothing."""
 
 import mmap
 import threading
@@ -41,7 +41,7 @@ class PinnedRange:
 
 
 def device_addresses(addresses: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Where the GPU can read each file, or 0 if it can't."""
+    """Where the GPU can read each picture, or 0 if it can't."""
     ranges = _ranges
     _, ends, shifts = ranges.take(ranges[0].searchsorted(addresses, "right") - 1, axis=1)
     readable = (addresses + sizes <= ends) & (addresses % _VECTOR_BYTES == 0)
