@@ -2,7 +2,9 @@
 //
 // It takes only what libjpeg would read in the same way, and declines all else.
 
-constexpr int MAX_SEGMENTS = 1024;  // bounds the time that a file's headers can take
+// These bound the time that a file's headers can take. They are below the CPU reader's limits,
+// so a file past those is refused whichever decoder gets it first.
+constexpr int MAX_SEGMENTS = 1024, MAX_TABLE_BYTES = 1 << 16;
 
 enum Marker {
   BASELINE_FRAME = 0xC0, EXTENDED_FRAME = 0xC1, PROGRESSIVE_FRAME = 0xC2, HUFFMAN_TABLES = 0xC4,
@@ -14,7 +16,7 @@ enum Marker {
 // The segments that matter. A table that is defined twice counts as its last definition.
 struct Header {
   Bytes frame, scan, quantization[4], huffman[2][4];
-  int restart_mcus, segments;
+  int restart_mcus, segments, table_bytes;
   bool progressive, adobe_rgb;
 
   // Reads from byte `start` to the next START_OF_SCAN or END_OF_IMAGE, and returns which it was.
@@ -32,6 +34,7 @@ struct Header {
         continue;
       }
       if (length < 2 || 2 + length > rest.size) return REFUSED;
+      if (marker < FIRST_APPLICATION && (table_bytes += length) > MAX_TABLE_BYTES) return REFUSED;
       if (!read_segment(marker, {rest.start + 4, length - 2})) return REFUSED;
       if (marker == START_OF_SCAN) return marker;
       rest = rest.from(2 + length);

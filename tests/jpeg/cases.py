@@ -37,6 +37,13 @@ def edited(jpeg, old, new):
     return jpeg._replace(data=jpeg.data.replace(old, new, 1))
 
 
+def with_tables(jpeg, segments):
+    """Before its last scan, with 65 KB in each segment. None of them is used."""
+    head, marker, rest = jpeg.data.rpartition(b"\xff\xda")
+    tables = segment(0xDB, (b"\3" + b"\1" * 64) * 1000)
+    return jpeg._replace(data=head + tables * segments + marker + rest)
+
+
 def handmade(blocks, factor=1, side=8):
     """A grey row of blocks, each a string of bits.
 
@@ -109,6 +116,7 @@ DECLINED = {
     "RGB": (lambda: by_pillow(keep_rgb=True), "unsupported"),
     "4:1:1": (lambda: encode(scene(64, 64), "411"), "unsupported"),
     "16-bit tables": (lambda: by_pillow(qtables=[[300] * 64]), "unsupported"),
+    "too many tables": (lambda: with_tables(GOOD, 2), "unsupported"),
     "a missing table": (lambda: edited(GOOD, b"\xff\xc4", b"\xff\xfe"), "unsupported"),
     "another size": (lambda: GOOD._replace(width=199), "unsupported"),
     "no size": (lambda: GOOD._replace(height=0), "unsupported"),

@@ -123,6 +123,7 @@ DECLINED = {
     "a skipped bit": (lambda: _scripted(_DC, _COARSE, _AC._replace(high=1)), "unsupported"),
     "two bits at once": (lambda: _scripted(_DC, _COARSE, _AC._replace(high=2)), "unsupported"),
     "too many scans": (lambda: _scripted(*_one_by_one(1)), "unsupported"),
+    "too many tables": (lambda: cases.with_tables(GOOD, 2), "unsupported"),
     "too many passes": (lambda: _in_passes(program.MAX_PASSES + 1), "unsupported"),
     "cut off": (lambda: GOOD._replace(data=_HALF), "bad markers"),
     "a wrong restart": (lambda: edited(_RESTARTING, b"\xff\xd3", b"\xff\xd4"), "bad markers"),
