@@ -24,9 +24,10 @@ HAND_OVER = """([kind, bytes]) => {
 
 
 def test_by_keyboard_from_a_picture_to_its_labels_and_a_style(page, server):
-    page.goto(server.url)
-    expect(choice(page, "style")).to_contain_text("tint")
+    # Before the page opens: Playwright does not wait until the browser listens, so keys can win.
     with page.expect_file_chooser() as chooser:
+        page.goto(server.url)
+        expect(choice(page, "style")).to_contain_text("tint")
         for key in ("Tab", "Tab", "Enter"):
             page.keyboard.press(key)
     chooser.value.set_files([file("a" * 200 + ".jpg")])
