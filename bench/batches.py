@@ -11,6 +11,7 @@ from foveate.backends.base import PIXELS
 from foveate.images import decode, formats, jpeg
 from foveate.images.records import VIEW
 from foveate.serving.routing import route
+from foveate.serving.upload import Upload
 from foveate.settings import Settings
 
 
@@ -39,7 +40,7 @@ class Batches:
             data, way = file.read_bytes(), None
             if (format := formats.identify(data)) == "JPEG":
                 frame = jpeg.read_frame(data)
-                sides, way = frame[:2], route(stage.decoders, frame, data)
+                sides, way = frame[:2], route(stage.decoders, frame, Upload([data]))
             if not way:
                 picture = decode.decode(data, format)
                 data, sides = picture.bgr, (picture.width, picture.height)

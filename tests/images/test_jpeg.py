@@ -92,9 +92,9 @@ def test_every_cut_is_noticed(length):
 def test_a_product_on_a_plain_ground_has_a_flat_area_and_a_photo_has_none(colour, optimize):
     photo, shot = Image.fromarray(texture(1500, 1000)), Image.new("RGB", (4000, 3000), colour)
     shot.paste(photo, (1250, 1800))
-    assert has_flat_area(encoded(shot, optimize=optimize))
+    assert has_flat_area([encoded(shot, optimize=optimize)])
     padded = with_segment(encoded(photo, optimize=optimize), 0xE4, bytes(60_000))
-    assert not has_flat_area(padded)
+    assert not has_flat_area([padded])
 
 
 @given(st.dictionaries(st.integers(3, 700), st.integers(0, 255), max_size=6))

@@ -5,6 +5,7 @@ from foveate.backends.base import ALL_SAMPLINGS, DecoderLimits
 from foveate.channel.messages import Queue
 from foveate.images.jpeg import read_frame
 from foveate.serving.routing import Race, route
+from foveate.serving.upload import Upload
 from tests.support.pictures import card, encoded
 
 DECODERS = [
@@ -30,7 +31,7 @@ WHITE = Image.new("RGB", (3000, 2000), "white")
 )
 def test_each_kind_of_file_has_its_decoder_and_queue(picture, progressive, wish, expected):
     data = encoded(picture, progressive=progressive)
-    assert route(DECODERS, read_frame(data), data, **wish) == expected
+    assert route(DECODERS, read_frame(data), Upload([data]), **wish) == expected
 
 
 def wins_of_the_core(race, core, gpu, count=1000):

@@ -24,9 +24,9 @@ async def analyze(request: Request, query: Annotated[AnalyzeQuery, Query()]) -> 
     if query.model:  # a refusal should not wait for the upload
         _order(exchange, query)
     with exchange.admit() as call:
-        data, query = await uploads.read_picture(exchange, query)
+        upload, query = await uploads.read_picture(exchange, query)
         order = _order(exchange, query)
-        answer = await exchange.service.pipeline.run(call, order, data)
+        answer = await exchange.service.pipeline.run(call, order, upload)
     body = f'{{"results":[{",".join(_results(order, answer, query))}]}}'
     return JsonText(body, server_timing(answer))
 

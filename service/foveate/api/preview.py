@@ -33,8 +33,8 @@ async def preview(request: Request, query: Annotated[schemas.ModelQuery, Query()
     exchange = Exchange.of(request)
     decoder = exchange.service.decoder
     with exchange.admit():
-        data, query = await uploads.read_picture(exchange, query)
-        format = formats.identify(data)
+        upload, query = await uploads.read_picture(exchange, query)
+        format = formats.identify(data := await upload.whole())
         size = await decoder.size_of(data, format)
         async with decoder.decoded(data, format, math.prod(size), query.bits) as (picture, _ns):
             small = await asyncio.to_thread(_small_jpeg, picture, data, format)

@@ -23,9 +23,9 @@ router = APIRouter(tags=["pictures"])
 async def answer_one(exchange: Exchange, task: str, query: RowQuery) -> Response:
     exchange.expect(query, task)
     with exchange.admit() as call:
-        data, query = await uploads.read_picture(exchange, query)
+        upload, query = await uploads.read_picture(exchange, query)
         order, word = _order(exchange, task, query)
-        answer = await exchange.service.pipeline.run(call, order, data)
+        answer = await exchange.service.pipeline.run(call, order, upload)
     return _reply(order.models[0], word(answer), server_timing(answer))
 
 

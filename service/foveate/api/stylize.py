@@ -30,15 +30,15 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
     exchange = Exchange.of(request)
     exchange.expect(query, "stylize")
     with exchange.admit() as call:
-        data, query = await uploads.read_picture(exchange, query)
+        upload, query = await uploads.read_picture(exchange, query)
         limit = exchange.service.settings.max_side
         if query.max_side and query.max_side > limit:
             raise BadParameter(f"max_side: this service allows at most {limit}")
         model = exchange.pick(query.model, "stylize", query.version)
         order = Order((model,), (), query.bits, query.max_side or limit, query.format == "jpeg")
-        answer = await exchange.service.pipeline.run(call, order, data)
+        answer = await exchange.service.pipeline.run(call, order, upload)
         start = time.monotonic()
-        picture = await asyncio.to_thread(_encode_like, data, answer, query.format)
+        picture = await asyncio.to_thread(_encode_like, await upload.whole(), answer, query.format)
     stages = server_timing(answer)[1].decode()
     timing = f"{stages}, encode;dur={(time.monotonic() - start) * 1000:.3f}"
     headers = {

@@ -6,10 +6,17 @@ must be known before it sees the file.
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from foveate.errors import CorruptImage, ImageTooLarge, TruncatedImage, UnsupportedMedia
+from foveate.errors import (
+    CorruptImage,
+    ImageTooLarge,
+    RequestError,
+    TruncatedImage,
+    UnsupportedMedia,
+)
 from foveate.images import exif
 
 END, SCAN = 0xD9, 0xDA
@@ -63,10 +70,23 @@ def read_frame(data: bytes) -> Frame:
     return frame
 
 
-def has_flat_area(data: bytes) -> bool:
-    """A long stretch of one colour shows as a few bytes that repeat."""
-    starts = range(_read_to_scan(data)[1], len(data), _FLAT_BYTES)
-    return any(data.find(data[at : at + 16], at + 1, at + 128) > 0 for at in starts)
+def read_frame_from_ends(head: bytes, tail: bytes) -> Frame | None:
+    """What `read_frame` would give, if these two parts of a JPEG are enough to tell."""
+    if tail.rfind(b"\xff\xd9") >= 0:
+        with suppress(RequestError):
+            return _read_to_scan(head)[0]
+    return None
+
+
+def has_flat_area(chunks: Sequence[bytes]) -> bool:
+    """A long stretch of one colour shows as a few bytes that repeat. No chunk cuts the header."""
+    first = _read_to_scan(chunks[0])[1]
+    for chunk in chunks:
+        for at in range(first, len(chunk), _FLAT_BYTES):
+            if chunk.find(chunk[at : at + 16], at + 1, at + 128) > 0:
+                return True
+        first = (first - len(chunk)) % _FLAT_BYTES
+    return False
 
 
 def segments(data: bytes) -> Iterator[Segment]:

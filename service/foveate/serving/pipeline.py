@@ -23,6 +23,7 @@ from foveate.serving.decoding import FrontEndDecoder
 from foveate.serving.orders import Answer, Layout, Order, lay_out
 from foveate.serving.routing import Race, Route, effort, route
 from foveate.serving.spinner import Spinner
+from foveate.serving.upload import Upload
 from foveate.settings import Settings
 from foveate.system.cores import cpu_quota
 
@@ -56,7 +57,7 @@ class Pipeline:
         self.on_stages: Callable[[Sequence[float]], None] | None = None
         """Hears each answer's `stage_seconds`, in the request's context."""
 
-    async def run(self, call: Call, order: Order, data: bytes) -> Answer:
+    async def run(self, call: Call, order: Order, upload: Upload) -> Answer:
         each, now = len(order.boxes) or 1, time.monotonic()
         if further := each * len(order.models) - 1:
             call.count_views(further)
@@ -67,7 +68,7 @@ class Pipeline:
         self._free_cores -= 1
         answer = None
         try:
-            answer = await self._route(call, order, data)
+            answer = await self._route(call, order, upload)
         finally:
             now = time.monotonic()
             for model, arrival in zip(order.models, arrivals, strict=True):
@@ -92,7 +93,7 @@ class Pipeline:
         async def run_one(data: bytes) -> Reply | RequestError:
             async with turns:
                 try:
-                    return reply(await self.run(call, order, data))
+                    return reply(await self.run(call, order, Upload([data])))
                 except RequestError as error:
                     return error.with_traceback(None)
 
@@ -103,34 +104,35 @@ class Pipeline:
                 raise each
         return replies
 
-    async def _route(self, call: Call, order: Order, data: bytes) -> Answer:
-        format = formats.identify(data)
+    async def _route(self, call: Call, order: Order, upload: Upload) -> Answer:
+        format = formats.identify(upload.head)
         if format != "JPEG":
-            size = await self._decoder.size_of(data, format)
-            return await self._by_core(call, order, data, format, math.prod(size))
-        frame = jpeg.read_frame(data)
+            size = await self._decoder.size_of(await upload.whole(), format)
+            return await self._by_core(call, order, upload, format, math.prod(size))
+        frame = upload.glance_at_jpeg() or jpeg.read_frame(await upload.whole())
         self._decoder.check_size(size := frame[:2])
         decoders = status.decoders if (status := order.models[0].link.status) else None
-        way = route(decoders or (), frame, data, bool(order.boxes), bool(order.max_side))
+        way = route(decoders or (), frame, upload, bool(order.boxes), bool(order.max_side))
         racing = way and frame.progressive and self._free_cores >= 0
         answer = None
         if way and not (racing and self._race.core_wins()):
             layout = lay_out(order, stored := frame[:3], None)
-            job = await self._place(call, order, layout, data, stored, way)
+            job = await self._place(call, order, layout, upload.chunks, stored, way)
             result = await order.models[0].link.run(job)
             if result.verdict == Verdict.UNDECODABLE:
                 self._arena.release(job.start)
             else:
                 answer = self._collect(layout, job, result)
         on_core = answer is None
-        answer = answer or await self._by_core(call, order, data, format, math.prod(size))
+        answer = answer or await self._by_core(call, order, upload, format, math.prod(size))
         if racing:
-            self._race.note(on_core, sum(answer.stage_seconds[:2]) / effort(frame, len(data)))
+            self._race.note(on_core, sum(answer.stage_seconds[:2]) / effort(frame, upload.size))
         return answer
 
     async def _by_core(
-        self, call: Call, order: Order, data: bytes, format: str, pixels: int
+        self, call: Call, order: Order, upload: Upload, format: str, pixels: int
     ) -> Answer:
+        data = await upload.whole()
         if pixels > MAX_PIXELS and order.boxes:
             return await self._box_by_box(call, order, data, format, pixels)
         async with self._decoder.decoded(data, format, pixels, order.bits) as (picture, decode_ns):
@@ -160,20 +162,23 @@ class Pipeline:
 
     async def _place_pixels(self, call: Call, order: Order, picture: Decoded) -> tuple[Layout, Job]:
         layout = lay_out(order, stored := picture[1:4], picture.full_size)
-        return layout, await self._place(call, order, layout, picture.bgr, stored, _AS_PIXELS)
+        return layout, await self._place(call, order, layout, [picture.bgr], stored, _AS_PIXELS)
 
     async def _place(
         self,
         call: Call,
         order: Order,
         layout: Layout,
-        data: bytes | memoryview,
+        chunks: Sequence[bytes | memoryview],
         stored: tuple[int, int, int],
         way: Route,
     ) -> Job:
-        start = await self._arena.reserve(layout.room + len(data))
-        await self._arena.write(start, layout.room, data)
-        link, jpeg_size = order.models[0].link, 0 if way.decoder == PIXELS else len(data)
+        size, offset = sum(map(len, chunks)), layout.room
+        start = await self._arena.reserve(offset + size)
+        for chunk in chunks:
+            await self._arena.write(start, offset, chunk)
+            offset += len(chunk)
+        link, jpeg_size = order.models[0].link, 0 if way.decoder == PIXELS else size
         return Job(
             next(link.tickets),
             link.peer,

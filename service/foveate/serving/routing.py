@@ -6,6 +6,7 @@ from typing import NamedTuple
 from foveate.backends.base import DecoderLimits
 from foveate.channel.messages import Queue
 from foveate.images.jpeg import Frame, has_flat_area
+from foveate.serving.upload import Upload
 
 _LARGE_PIXELS = 1_000_000  # a smaller picture has no room for a flat area that takes long
 _PIXELS_PER_BYTE = 13  # as many take the progressive decoder as long as one byte does
@@ -27,23 +28,23 @@ def effort(frame: Frame, size: int) -> int:
 def route(
     decoders: Sequence[DecoderLimits],
     frame: Frame,
-    data: bytes,
+    upload: Upload,
     boxes: bool = False,
     style: bool = False,
 ) -> Route | None:
     """None leaves the file to the front end."""
     for index, decoder in enumerate(decoders):
-        if not decoder.takes(frame, len(data)) or (boxes and decoder.coarse):
+        if not decoder.takes(frame, upload.size) or (boxes and decoder.coarse):
             continue
         if style:
             if decoder.suits_styles:
                 return Route(index, Queue.ANY_SIZE)
         elif decoder.progressive:
-            slow = effort(frame, len(data)) > _SLOW_EFFORT
+            slow = effort(frame, upload.size) > _SLOW_EFFORT
             return Route(index, Queue.SLOW if slow else Queue.PROGRESSIVE)
         else:
             large = frame.width * frame.height > _LARGE_PIXELS
-            slow = large and decoder.slow_if_flat and has_flat_area(data)
+            slow = large and decoder.slow_if_flat and has_flat_area(upload.chunks)
             return Route(index, Queue.SLOW if slow else Queue.QUICK)
     return None
 
