@@ -5,6 +5,7 @@ import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -18,8 +19,13 @@ from tests.support.tensors import LAYOUTS, PICTURES
 triton = pytest.importorskip("tritonclient.http")
 
 
-def connect(server):
-    return triton.InferenceServerClient(f"127.0.0.1:{server.port}")
+@pytest.fixture
+def connect():
+    """Closes each client. One left to the collector can fail whichever test is running then."""
+    with ExitStack() as clients:
+        yield lambda server: clients.enter_context(
+            triton.InferenceServerClient(f"127.0.0.1:{server.port}")
+        )
 
 
 def infer(client, pictures, binary=True, outputs=None, model="quadrants", **options):
@@ -30,7 +36,7 @@ def infer(client, pictures, binary=True, outputs=None, model="quadrants", **opti
     return client.infer(model, [image], outputs=outputs, **options)
 
 
-def test_health_and_metadata(server):
+def test_health_and_metadata(connect, server):
     client = connect(server)
     assert client.is_server_live() and client.is_server_ready()
     assert client.is_model_ready("quadrants") and client.is_model_ready("quadrants", "1")
@@ -42,7 +48,7 @@ def test_health_and_metadata(server):
 
 @pytest.mark.parametrize("binary_in", [True, False])
 @pytest.mark.parametrize("binary_out", [True, False, None])
-def test_scores(server, binary_in, binary_out):
+def test_scores(connect, server, binary_in, binary_out):
     outputs = None if binary_out is None else [triton.InferRequestedOutput("scores", binary_out)]
     result = infer(connect(server), PICTURES, binary_in, outputs, request_id="7")
     assert result.get_response()["id"] == "7"
@@ -53,7 +59,7 @@ def test_scores(server, binary_in, binary_out):
 
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_the_tensors_that_tritons_users_send(server, layout, binary):
+def test_the_tensors_that_tritons_users_send(connect, server, layout, binary):
     datatype, array = LAYOUTS[layout]
     if datatype == "BYTES" and not binary:
         array = np.vectorize(base64.b64encode, [object])(array)
@@ -80,7 +86,7 @@ def test_nested_data_and_the_raw_binary_request(server):
     assert problem(reply) == (400, "malformed_body")
 
 
-def test_classification(server):
+def test_classification(connect, server):
     outputs = [triton.InferRequestedOutput("scores", class_count=3)]
     classes = infer(connect(server), [JPEG], outputs=outputs).as_numpy("scores")
     best = server.classify(JPEG).json()["predictions"][0]
@@ -91,14 +97,14 @@ def test_classification(server):
 
 
 @pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
-def test_compression(server, algorithm):
+def test_compression(connect, server, algorithm):
     options = {f"{way}_compression_algorithm": algorithm for way in ("request", "response")}
     scores = infer(connect(server), [JPEG], **options).as_numpy("scores")
     assert_close(models.colours(scores[0]), CORNERS)
 
 
 @pytest.mark.parametrize("binary", [True, False])
-def test_an_embedder_gives_the_vector_of_embed(full_server, binary):
+def test_an_embedder_gives_the_vector_of_embed(connect, full_server, binary):
     client, outputs = connect(full_server), [triton.InferRequestedOutput("embedding", binary)]
     vector = full_server.http.post("/embed", content=JPEG).json()["embedding"]
     assert infer(client, [JPEG], True, outputs, "vector").as_numpy("embedding").tolist() == [vector]
@@ -114,12 +120,12 @@ def test_an_embedder_gives_the_vector_of_embed(full_server, binary):
         ("tint", ("scores",), "is for /stylize"),
     ],
 )
-def test_an_output_that_the_model_lacks(full_server, model, output, words):
+def test_an_output_that_the_model_lacks(connect, full_server, model, output, words):
     with pytest.raises(triton.InferenceServerException, match=words):
         infer(connect(full_server), [JPEG], True, [triton.InferRequestedOutput(*output)], model)
 
 
-def test_versions(full_server):
+def test_versions(connect, full_server):
     client = connect(full_server)
     counted = {"route": "/v2/models/{name}/versions/{version}/infer", "status": "200"}
     before = full_server.metric("foveate_requests_total", **counted)
@@ -157,7 +163,7 @@ def test_what_is_no_picture_gets_a_short_refusal_that_says_what_to_send(server, 
     assert len(reply.content) < 2000
 
 
-def test_errors_reach_the_client_in_words(server):
+def test_errors_reach_the_client_in_words(connect, server):
     with pytest.raises(triton.InferenceServerException, match=r"image\[1\]: This is a PDF"):
         infer(connect(server), [JPEG, b"%PDF"])
     tensor = {"name": "image", "datatype": "BYTES", "shape": [2], "data": ["AAAA"]}
@@ -172,7 +178,9 @@ def test_load_and_unload_are_off_unless_enabled(server):
         assert problem(reply) == (403, "forbidden")
 
 
-def test_models_change_with_no_restart_and_no_failed_request(start, classifier_folder, tmp_path):
+def test_models_change_with_no_restart_and_no_failed_request(
+    connect, start, classifier_folder, tmp_path
+):
     folder = shutil.copytree(classifier_folder, tmp_path / "models")
     Store(folder).record_defaults({"classify": "quadrants"})
     server = start(models=folder, model_control=True, workers=2)
