@@ -20,21 +20,30 @@ QUEUES = [Queue.QUICK, Queue.PROGRESSIVE]
 NEVER = 2**62
 
 
-@pytest.mark.parametrize(
-    ("count", "side", "gap"),
-    [(1, 400, 5), (16, 400, 4), (32, 400, 2), (64, 100, 1), (1, 4000, 1)],
-)
-def test_the_gap_is_the_time_in_which_a_full_batch_gathers(monkeypatch, count, side, gap):
-    clock = SimpleNamespace(monotonic=lambda: 100)
+def gap_after(monkeypatch, counts, side=400):
+    """In milliseconds, after batches of these sizes have begun 1 ms apart."""
+    clock = SimpleNamespace()
     monkeypatch.setattr(pacing, "time", clock)
-    pace, views = pacing.Pace(max_gap=5), np.zeros(count, VIEW)
-    views["stored_width"] = views["stored_height"] = side
-    pace.begin(views)
-    clock.monotonic = lambda: 102
-    pace.begin(views)
-    assert pace.seconds_left == gap
-    pace.end()
-    assert pace.seconds_left == 0
+    pace = pacing.Pace(max_gap=0.015)
+    for millisecond, count in enumerate(counts):
+        clock.monotonic = lambda now=100 + millisecond / 1000: now
+        views = np.zeros(count, VIEW)
+        views["stored_width"] = views["stored_height"] = side
+        pace.begin(views)
+    return 1000 * pace.seconds_left
+
+
+@pytest.mark.parametrize(("count", "side", "gap"), [(1, 400, 15), (4, 400, 8), (1, 1000, 8)])
+def test_the_gap_is_the_time_in_which_a_full_batch_gathers(monkeypatch, count, side, gap):
+    assert gap_after(monkeypatch, [count] * 200, side) == pytest.approx(gap, rel=0.05)
+
+
+def test_quick_full_batches_leave_no_gap_even_after_a_small_one(monkeypatch):
+    assert gap_after(monkeypatch, [32] * 20 + [1]) == 0
+
+
+def test_the_gap_comes_back_when_the_rush_is_over(monkeypatch):
+    assert gap_after(monkeypatch, [32] * 20 + [1] * 100) == pytest.approx(15)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from foveate.settings import Settings
 
 class CudaBackend:
     threads = 4  # one in the engine, and the three that keep the decoder busy meanwhile
-    max_gap = 0.005
+    max_gap = 0.015
 
     def __init__(self, device: str, settings: Settings) -> None:
         """The decoders open in the background, so that a first build need not wait for them."""
