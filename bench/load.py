@@ -27,8 +27,10 @@ class Workload(NamedTuple):
     path: str = ""  # for gRPC, the model's name
     beside: Callable | None = None  # files for most of the connections, whose latency is not taken
     rate: int = 0  # requests a second to aim at, by random pauses
+    stretch: int = 1  # how many times as long a run lasts
 
     def run(self, address, seconds, cores=None):
+        seconds *= self.stretch
         if self.connections == 1:  # with no queue to fill, it is steady at once
             seconds = max(1, seconds // 3)
         options = self.transport, cores, self.rate and 1000 * self.connections / self.rate
@@ -57,7 +59,8 @@ WORKLOADS = {
     "camera": Workload(pictures.camera_files, 32),
     "boxes": Workload(pictures.camera_files, 16, path=f"/analyze?{_boxes()}"),
     "1080p": Workload(pictures.full_hd, 32),
-    "mix": Workload(pictures.web_mix, 128),
+    # Quick pictures overtake slow ones, and those still waiting at the end flatter a short run.
+    "mix": Workload(pictures.web_mix, 128, stretch=4),
     "progressive": Workload(partial(pictures.saved_as, "progressive")),
     "webp": Workload(partial(pictures.saved_as, "webp"), 128),
     "png": Workload(partial(pictures.saved_as, "png"), 128),
