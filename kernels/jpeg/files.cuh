@@ -1,6 +1,6 @@
-// What both decoders know of a batch. docs/contributors/jpeg-decoder.md shows how their stages fit together.
+// What both JPEG decoders know of a batch. docs/contributors/decoders.md shows their stages.
 //
-// cores/program.py joins these files, and defines the constants that it needs too, such as
+// Their program.py joins these files, and defines the constants that it needs too, such as
 // CHUNK_BYTES. Each kernel takes a whole batch. "Block" alone means JPEG's 8x8 samples.
 
 enum Status { DECODED, UNSUPPORTED, BAD_MARKERS, UNSETTLED, DAMAGED, OUT_OF_RANGE };
@@ -59,5 +59,3 @@ struct ByteCount {
     return {bytes + next.bytes, restarts + next.restarts, next.end_marker};
   }
 };
-
-__device__ inline int divide_up(int total, int part) { return (total + part - 1) / part; }

@@ -79,4 +79,4 @@ def test_decoders_work_side_by_side(device):
 
 def test_mutated_files_are_declined_or_right(decode):
     outcomes = jpeg_fuzz.fuzz(decode, jpeg_fuzz.progressive_files(scripts=30), 3000, 24)
-    assert outcomes.keys() == {"good", "declined", "as Pillow"}
+    assert outcomes.keys() == {"good", "declined", "as the CPU"}

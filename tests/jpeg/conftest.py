@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from tests.jpeg.host import HostDecoder
@@ -7,6 +5,4 @@ from tests.jpeg.host import HostDecoder
 
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
-    if not shutil.which("g++"):
-        pytest.skip("needs g++")
     return lambda decoder: HostDecoder(decoder, tmp_path_factory.mktemp("jpeg"))

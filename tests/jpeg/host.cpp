@@ -1,17 +1,4 @@
-// Runs the kernels over slices that host.py sends. Each array, file and target is allocated by
-// itself, at its exact size, so that AddressSanitizer sees any access outside it.
-
-#include <dlfcn.h>
-
-#include <iostream>
-#include <string>
-#include <vector>
-
-using Memory = std::vector<std::vector<char>>;
-
-char* allocate(Memory& memory, size_t size) {
-  return memory.emplace_back(size, char(0xA5)).data();  // device memory is not cleared either
-}
+// Runs the JPEG kernels over slices that host.py sends.
 
 int main() {
   constexpr int ARRAYS = (sizeof(Batch) - offsetof(Files, jobs)) / sizeof(void*);
@@ -26,11 +13,7 @@ int main() {
       std::cin.read(sources.back().data(), job->size);
     }
 
-    for (std::string name; std::cin >> name && name != "end" && std::cin >> gridDim.x;) {
-      const auto kernel = (void (*)(Batch))dlsym(RTLD_DEFAULT, name.c_str());
-      // Backwards, so that no thread block can rely on an earlier one having run.
-      for (blockIdx = gridDim; blockIdx.x--;) kernel(batch);
-    }
+    launch_kernels(batch, 1);
 
     std::cout.write((char*)batch.statuses, sizeof(int) * batch.picture_count);
     for (int i = 0; i < batch.picture_count; ++i)

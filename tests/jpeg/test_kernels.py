@@ -37,4 +37,4 @@ def test_public_files_equal_pillows(decode):
 
 def test_mutated_files_are_declined_or_right(decode):
     outcomes = jpeg_fuzz.fuzz(decode, jpeg_fuzz.baseline_files(), 3000, 500)
-    assert outcomes.keys() == {"good", "declined", "as Pillow"}
+    assert outcomes.keys() == {"good", "declined", "as the CPU"}

@@ -1,9 +1,10 @@
 """The two decoders' kernels in kernels/jpeg/, and the numbers that they share with Python."""
 
 from dataclasses import dataclass
-from importlib.resources import files
 
-OPTIONS = ("--std=c++17",)
+from foveate.backends.cuda.decoders import programs
+
+OPTIONS = programs.OPTIONS
 
 # Every integer in this module is a constant in the kernels too.
 SPAN_BYTES = 32  # of a file, for one thread
@@ -42,19 +43,10 @@ class Program:
     """The most device memory that one slice takes. The largest picture fits."""
 
     def source(self, threads: bool = True) -> str:
-        """One text, because CuPy's cache would not notice a change in an included file."""
-        numbers = {name: value for name, value in globals().items() if isinstance(value, int)}
-        lines = [
-            f"[[maybe_unused]] constexpr int {name} = {value};" for name, value in numbers.items()
-        ]
-        parts = ["threads.cuh"] if threads else []
-        parts += ["huffman.cuh", "files.cuh", f"{self.folder}/batch.cuh", "loops.cuh", "fetch.cu"]
+        parts = ["huffman.cuh", "files.cuh", f"{self.folder}/batch.cuh", "fetch.cu"]
         parts += ["segments.cuh", "tables.cuh", "spans.cuh", "idct.cuh", "tile.cuh"]
         parts += [f"{self.folder}/{stage}" for stage in self.stages]
-        for part in parts:
-            text = (files("foveate") / "kernels/jpeg" / part).read_text("utf-8")
-            lines += [f'#line 1 "{part}"', text]
-        return "\n".join(lines)
+        return programs.join(globals(), [f"jpeg/{part}" for part in parts], threads)
 
 
 BASELINE = Program(

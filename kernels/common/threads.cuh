@@ -1,7 +1,7 @@
 // How the threads of a thread block work together.
 //
-// The stages use nothing else of CUDA's, and assume no number of threads. So they also run on a
-// CPU, with one thread to a thread block: tests/jpeg/host.h stands in for this file there.
+// The decoders use nothing else of CUDA's, and assume no number of threads. So they also run on a
+// CPU, with one thread to a thread block, where tests/support/host/threads.h stands in for this file.
 
 // `resident` thread blocks are to fit on a multiprocessor, which limits a thread's registers.
 #define KERNEL(threads, resident) extern "C" __global__ __launch_bounds__(threads, resident) void

@@ -1,4 +1,4 @@
-// Stands in for CUDA and for kernels/jpeg/threads.cuh, with one thread to a thread block.
+// Stands in for CUDA and for kernels/common/threads.cuh, with one thread to a thread block.
 
 #include <algorithm>
 #include <cstddef>
@@ -20,18 +20,21 @@ struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
 struct Index {
-  unsigned x;
+  unsigned x, y;
 };
-constexpr Index threadIdx{0}, blockDim{1};
+constexpr Index threadIdx{0, 0}, blockDim{1, 1};
 inline Index blockIdx, gridDim;
 
 inline void __syncthreads() {}
 inline bool __syncthreads_or(bool mine) { return mine; }
+inline void __syncwarp() {}
+inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline int __ffsll(unsigned long long bits) { return __builtin_ffsll(bits); }
 inline int atomicAdd(int* sum, int term) { return (*sum += term) - term; }
 inline void atomicOr(unsigned long long* bits, unsigned long long more) { *bits |= more; }
+inline void atomicMin(int* least, int value) { *least = min(*least, value); }
 inline unsigned __ldg(const unsigned* word) { return *word; }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return ((unsigned long long)high << 32 | low) << (shift & 31) >> 32;

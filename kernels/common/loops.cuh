@@ -1,4 +1,6 @@
-// Searches, sums and copies that the stages of both decoders use.
+// Searches, sums and copies that the decoders share.
+
+__device__ inline int divide_up(int total, int part) { return (total + part - 1) / part; }
 
 // The first index below `count` from which on `holds` is true, or else `count`.
 template <typename Predicate>
@@ -10,12 +12,6 @@ __device__ int first_where(int count, Predicate holds) {
     else low = middle + 1;
   }
   return low;
-}
-
-// The picture that one of the batch's chunks, groups or tiles belongs to.
-__device__ inline Picture picture_by(const Batch& batch, long long Job::*first, int index) {
-  const auto is_later = [&](int i) { return batch.jobs[i].*first > index; };
-  return Picture(batch, first_where(batch.picture_count, is_later) - 1);
 }
 
 // Calls `use(i, sum)` for each i below `count`, with `total` plus the terms before i.
