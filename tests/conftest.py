@@ -13,10 +13,10 @@ from hypothesis import settings
 
 import foveate
 from foveate.backends.devices import gpu_present
+from foveate.importing import storing
+from foveate.importing.sources.choices import Choices
 from foveate.launch import startup
-from foveate.repository import importing
 from foveate.repository.manifest import Manifest
-from foveate.repository.sources.choices import Choices
 from foveate.repository.store import Store
 from tests.support import heads, models
 from tests.support.server import Server
@@ -97,7 +97,7 @@ def models_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def resnet_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    importing.add(Store(folder), "resnet50", "resnet50", Choices())
+    storing.add(Store(folder), "resnet50", "resnet50", Choices())
     return folder
 
 

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from foveate.errors import SetupError
-from foveate.repository.sources.choices import Choices
-from foveate.repository.sources.findings import Findings
-from foveate.repository.sources.processors import processor_input
+from foveate.importing.sources.choices import Choices
+from foveate.importing.sources.findings import Findings
+from foveate.importing.sources.processors import processor_input
 from foveate.tasks.input import Input
 from foveate.tasks.planes import preprocess
 from tests.support.pictures import texture
@@ -82,7 +82,7 @@ def test_a_processor_with_steps_of_its_own_states_nothing(family):
 @pytest.mark.parametrize("mode", ["center", "squash", "border"])
 @pytest.mark.parametrize("shape", [(3, 224, 224), (3, 256, 128), (3, 96, 160)])
 def test_a_data_config_of_timm(shape, mode):
-    from foveate.repository.sources.timm_models import describe
+    from foveate.importing.sources.timm_models import describe
 
     module, found = timm.create_model("test_resnet"), Findings(Choices())
     data = timm.data.resolve_data_config({"input_size": shape, "crop_mode": mode}, model=module)
@@ -91,7 +91,7 @@ def test_a_data_config_of_timm(shape, mode):
 
 
 def test_a_library_that_does_more_than_its_settings_say_is_refused():
-    from foveate.repository.sources.timm_models import describe
+    from foveate.importing.sources.timm_models import describe
 
     module, found = timm.create_model("test_resnet"), Findings(Choices())
     data = timm.data.resolve_model_data_config(module) | {"crop_border_pixels": 2}

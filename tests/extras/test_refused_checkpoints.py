@@ -108,9 +108,9 @@ def test_weights_of_another_architecture_are_refused(tmp_path, refusal):
 def test_the_head_is_sized_by_the_weights_whatever_the_architecture_usually_has(tmp_path):
     from torchvision import models
 
-    from foveate.repository.sources.choices import Choices
-    from foveate.repository.sources.findings import Findings
-    from foveate.repository.sources.state_dicts import load_weights
+    from foveate.importing.sources.choices import Choices
+    from foveate.importing.sources.findings import Findings
+    from foveate.importing.sources.state_dicts import load_weights
 
     def loaded(model, arch, **choices):
         torch.save(model.state_dict(), tmp_path / "model.pt")
@@ -140,7 +140,7 @@ def test_a_model_that_does_not_run_at_its_size_is_refused_before_the_export(tmp_
 
 
 def test_an_export_that_differs_from_pytorch_is_not_kept(tmp_path, refusal):
-    from foveate.repository.sources import pytorch
+    from foveate.importing.sources import pytorch
 
     def shifted_when_exported(module, planes):
         return planes.mean((2, 3)) + (0.1 if torch.compiler.is_exporting() else 0)
@@ -148,5 +148,5 @@ def test_an_export_that_differs_from_pytorch_is_not_kept(tmp_path, refusal):
     network = pytorch.Network(torch.nn.Identity(), shifted_when_exported)
     (tmp_path / "config.json").touch()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("foveate.repository.sources.saved.load_saved", lambda *_: network)
+        patch.setattr("foveate.importing.sources.saved.load_saved", lambda *_: network)
         assert "from PyTorch's" in refusal(tmp_path, "--task", "embed", "--size", "8")

@@ -14,7 +14,7 @@ from foveate.monitoring.logs import printable
 from foveate.repository.store import Store
 
 if TYPE_CHECKING:
-    from foveate.repository.sources.findings import Question
+    from foveate.importing.sources.findings import Question
 
 add_arguments = add_flags.add_arguments
 
@@ -23,16 +23,16 @@ _BY_ASSUME = ("labels", "geometry", "output range")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from foveate.repository import importing  # slow to import
-    from foveate.repository.settling.examples import Unconvincing
-    from foveate.repository.settling.settle import OpenQuestions
-    from foveate.repository.sources.reading import PYTORCH_SUFFIXES
+    from foveate.importing import storing  # slow to import
+    from foveate.importing.deducing.deduce import OpenQuestions
+    from foveate.importing.deducing.examples import Unconvincing
+    from foveate.importing.sources.reading import PYTORCH_SUFFIXES
 
     settings = flags.read_settings(arguments)
     store, choices = Store(settings.models), add_flags.choices(arguments, settings)
     name = arguments.name or _own_name(arguments.source, PYTORCH_SUFFIXES)
     try:
-        added = importing.add(store, arguments.source, name, choices, arguments.new_version)
+        added = storing.add(store, arguments.source, name, choices, arguments.new_version)
     except FileExistsError:
         cure = "Remove it, or pass --name or --new-version."
         raise SetupError(f"There is a model {name} already. {cure}") from None

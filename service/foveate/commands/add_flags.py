@@ -9,9 +9,9 @@ from foveate.commands import client, flags
 from foveate.commands.examples import Examples
 from foveate.errors import SetupError
 from foveate.images.resize import Filter
+from foveate.importing.sources import conventions
+from foveate.importing.sources.choices import Choices, Fit
 from foveate.repository.manifest import Precision
-from foveate.repository.sources import conventions
-from foveate.repository.sources.choices import Choices, Fit
 from foveate.settings import Settings
 from foveate.tasks import TaskName
 from foveate.tasks.classify import Activation

@@ -39,9 +39,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _checks(settings: Settings) -> Iterator[Check]:
-    from foveate.repository import specimen  # slow to import
+    from foveate.importing import test_model  # slow to import
 
-    model = specimen.write(settings.cache / "specimen")
+    model = test_model.write(settings.cache / "test-model")
 
     def on_cpu() -> str:
         backend = devices.open_backend("cpu", settings)

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from foveate.repository import quantizing  # slow to import
+    from foveate.importing import quantizing  # slow to import
 
     settings, name = flags.read_settings(arguments), arguments.name
     store, version = Store(settings.models), arguments.model_version

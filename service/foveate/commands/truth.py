@@ -6,7 +6,7 @@ from pathlib import Path
 
 from foveate.commands import walk
 from foveate.errors import SetupError
-from foveate.repository.tables import Row, plain_title, read_rows
+from foveate.importing.tables import Row, plain_title, read_rows
 
 _CLASS_COLUMNS = ("class name", "label name", "label", "class", "category", "truth", "target")
 

@@ -70,10 +70,11 @@ def _why_empty(store: Store) -> str:
 
 
 def _pull(store: Store, name: str) -> None:
-    from foveate.repository import importing  # slow to import, and rarely needed
-    from foveate.repository.sources.choices import Choices
+    from foveate.importing import storing # slow to import
+    from foveate.repository import and rarely needed
+    from foveate.importing.sources.choices import Choices
 
     log.info("Pulling %s into %s", name, store.folder)
     with suppress(FileExistsError):  # another server was quicker
-        importing.add(store, name, name, Choices())
+        storing.add(store, name, name, Choices())
     heap.trim()  # the conversion makes and drops several copies of the weights

@@ -1,1 +1,1 @@
-"""Model folders, and the ways that a model gets into one."""
+"""The models folder: its manifests, versions and records, and the graphs that it holds."""

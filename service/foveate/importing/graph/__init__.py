@@ -1,0 +1,1 @@
+"""Builds and rewrites the ONNX graph of a model that is being brought in."""

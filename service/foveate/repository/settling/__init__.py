@@ -1,1 +1,0 @@
-"""Settles what a source leaves open: from its graph, the version in use, examples, or the user."""
