@@ -10,8 +10,8 @@ from foveate.backends import devices
 from foveate.backends.base import PIXELS
 from foveate.images import decode, formats, jpeg
 from foveate.images.records import VIEW
+from foveate.images.upload import Upload
 from foveate.serving.routing import route
-from foveate.serving.upload import Upload
 from foveate.settings import Settings
 
 

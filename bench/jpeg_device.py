@@ -8,7 +8,7 @@ import cupy
 import numpy as np
 
 from bench import jpeg_files
-from foveate.backends.cuda.decoders.cuda.decoder import BASELINE, PROGRESSIVE
+from foveate.backends.cuda.decoders.jpeg.decoder import BASELINE, PROGRESSIVE
 from foveate.backends.cuda.memory import Buffer
 from foveate.backends.cuda.pinning import PinnedRange
 from foveate.images.records import pixel_counts

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bench import jpeg_files, jpeg_fuzz
-from foveate.backends.cuda.decoders.cuda import program
+from foveate.backends.cuda.decoders.jpeg import program
 from tests.jpeg import cases
 from tests.support.pictures import DATA, needs_data
 

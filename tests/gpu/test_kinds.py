@@ -49,7 +49,7 @@ def reference(stored, data):
     picture, signature = Image.open(io.BytesIO(data)).convert("RGB"), stored.signature
     window = signature.window(picture.size, 384)
     planes = preprocess(np.asarray(picture)[..., ::-1], window, signature.input)
-    return signature.finish(Reference(stored).infer(planes[np.newaxis], window))[0]
+    return signature.postprocess(Reference(stored).infer(planes[np.newaxis], window))[0]
 
 
 def scores(predictions):

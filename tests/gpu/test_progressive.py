@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bench import jpeg_files, jpeg_fuzz, jpeg_scripts
-from foveate.backends.cuda.decoders.cuda import program
+from foveate.backends.cuda.decoders.jpeg import program
 from tests.jpeg.cases import assert_as_pillow
 from tests.jpeg.progressive_cases import DECLINED, GOOD, TAKEN, encode
 from tests.support.pictures import needs_data

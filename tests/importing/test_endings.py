@@ -49,7 +49,7 @@ def add(tmp_path):
 def scores(stored):
     picture, task = sample(0), stored.signature
     window = task.window(picture.size, 0)
-    return task.finish(Reference(stored).infer(prepare(picture, task)[None], window))
+    return task.postprocess(Reference(stored).infer(prepare(picture, task)[None], window))
 
 
 def test_sorted_scores_are_refused_with_the_tensor_to_take(add, capsys):

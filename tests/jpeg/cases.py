@@ -8,7 +8,7 @@ from PIL import Image
 from bench import jpeg_files
 from bench.jpeg_files import SAMPLINGS, Jpeg, encode, scene, segment
 from bench.jpeg_scripts import stuffed
-from foveate.backends.cuda.decoders.cuda import layout
+from foveate.backends.cuda.decoders.jpeg import layout
 
 
 def assert_as_pillow(jpegs, results):

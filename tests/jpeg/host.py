@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.jpeg_files import records
-from foveate.backends.cuda.decoders.cuda import layout
+from foveate.backends.cuda.decoders.jpeg import layout
 from tests.support.kernels import compile_for_host
 
 STATUSES = ("decoded", "unsupported", "bad markers", "unsettled", "damaged", "out of range")

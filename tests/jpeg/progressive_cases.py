@@ -7,7 +7,7 @@ import numpy as np
 from bench import jpeg_files, jpeg_scripts
 from bench.jpeg_files import SAMPLINGS, Jpeg, scene, segment
 from bench.jpeg_scripts import MOZJPEG, Scan
-from foveate.backends.cuda.decoders.cuda import layout, program
+from foveate.backends.cuda.decoders.jpeg import layout, program
 from tests.jpeg import cases
 from tests.jpeg.cases import by_pillow, edited, noise
 

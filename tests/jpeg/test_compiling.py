@@ -1,6 +1,6 @@
 import pytest
 
-from foveate.backends.cuda.decoders.cuda import program
+from foveate.backends.cuda.decoders.jpeg import program
 from tests.support.kernels import assert_compiles_for_a_t4
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from foveate.backends.cuda.decoders.cuda import layout, program
+from foveate.backends.cuda.decoders.jpeg import layout, program
 from foveate.images.records import MAX_PIXELS, PICTURE
 
 _SIDES = st.integers(0, 5000) | st.integers(0, 65535)

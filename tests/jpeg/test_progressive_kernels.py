@@ -3,7 +3,7 @@
 import pytest
 
 from bench import jpeg_files, jpeg_fuzz
-from foveate.backends.cuda.decoders.cuda import program
+from foveate.backends.cuda.decoders.jpeg import program
 from tests.jpeg.cases import assert_as_pillow
 from tests.jpeg.progressive_cases import DECLINED, GOOD, TAKEN
 from tests.support.pictures import DATA, needs_data

@@ -10,10 +10,10 @@ from tests.support.pictures import JPEG
 from tests.support.server import problem, status_of, wait_for
 
 
-def work_off(estimator, pictures, start, pace):
+def work_off(estimator, pictures, start, interval):
     arrivals = [estimator.enter(start) for _ in range(pictures)]
     for place, arrival in enumerate(arrivals, 1):
-        estimator.leave(arrival, start + place * pace, answered=True)
+        estimator.leave(arrival, start + place * interval, answered=True)
 
 
 def test_other_front_ends_count_in_the_pace_and_in_the_wait(tmp_path):
@@ -21,7 +21,7 @@ def test_other_front_ends_count_in_the_pace_and_in_the_wait(tmp_path):
         WaitEstimator(tmp_path / "queues", 3, front_end, front_ends=2) for front_end in range(2)
     )
     behind = [quiet.enter(0) for _ in range(5)]
-    work_off(busy, 100, start=0, pace=0.1)
+    work_off(busy, 100, start=0, interval=0.1)
     for place, arrival in enumerate(behind, 101):
         quiet.leave(arrival, place * 0.1, answered=True)
     for estimator in [quiet] * 10 + [busy] * 20:
@@ -34,14 +34,14 @@ def test_other_front_ends_count_in_the_pace_and_in_the_wait(tmp_path):
 
 def test_the_time_that_a_picture_has_run_shortens_the_wait_and_not_the_pace(tmp_path):
     estimator = WaitEstimator(tmp_path / "queues", 3, front_end=0, front_ends=1)
-    work_off(estimator, 5, start=0, pace=12)
+    work_off(estimator, 5, start=0, interval=12)
     running = estimator.enter(100)
     for start in range(100, 220, 12):
         assert estimator.expected_wait(start + 8) == pytest.approx(4)
         following = estimator.enter(start + 8)
         estimator.leave(running, start + 12, answered=True)
         running = following
-    assert estimator.pace == pytest.approx(12)
+    assert estimator.interval == pytest.approx(12)
 
     estimator.enter(220)
     assert estimator.expected_wait(300) == pytest.approx(12)  # a late head gives the next no start
@@ -49,11 +49,11 @@ def test_the_time_that_a_picture_has_run_shortens_the_wait_and_not_the_pace(tmp_
 
 def test_one_slow_picture_or_many_quick_failures_leave_the_pace_alone(tmp_path):
     estimator = WaitEstimator(tmp_path / "queues", 3, front_end=0, front_ends=1)
-    work_off(estimator, 20, start=0, pace=0.1)
-    work_off(estimator, 1, start=10, pace=8)
+    work_off(estimator, 20, start=0, interval=0.1)
+    work_off(estimator, 1, start=10, interval=8)
     for _ in range(20):
         estimator.leave(estimator.enter(20), 20.001, answered=False)
-    assert estimator.pace == pytest.approx(0.1)
+    assert estimator.interval == pytest.approx(0.1)
 
 
 def test_a_queue_too_slow_for_the_deadline_is_refused_early(start):

@@ -4,8 +4,8 @@ from PIL import Image
 from foveate.backends.base import ALL_SAMPLINGS, DecoderLimits
 from foveate.channel.messages import Queue
 from foveate.images.jpeg import read_frame
+from foveate.images.upload import Upload
 from foveate.serving.routing import Race, route
-from foveate.serving.upload import Upload
 from tests.support.pictures import card, encoded
 
 DECODERS = [

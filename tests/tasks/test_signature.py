@@ -18,7 +18,7 @@ def manifest(**keys):
 
 def test_each_head_is_finished_in_its_own_way():
     signature = manifest(heads=HEADS).signature()
-    (row,) = signature.finish(np.float32([[np.log(3), 7, 8, 0, np.log(4)]]))
+    (row,) = signature.postprocess(np.float32([[np.log(3), 7, 8, 0, np.log(4)]]))
     parts = {name: signature.part(row, name).tolist() for name in HEADS}
     assert parts == {
         "nsfw": pytest.approx([0.25, 0.75]),

@@ -113,8 +113,8 @@ def test_a_service_leaves_out_a_trial_that_use_would_refuse(store, embedders, wo
         change_task(store.folder_of(NAME, version))
     rollouts, trial = Rollouts(1), Trial(version="2", kind="canary", percent=50)
     snapshots = [Snapshot.take(store.open(NAME, version)) for version in "12"]
-    rollouts.propose(NAME, rollouts.want(NAME, ()), snapshots, trial)
-    (life,), _ = rollouts.lives()
-    rollouts.report(NAME, life.candidate, 1, None)
-    assert ([key.version for key in life.serving], life.trial) == (["1"], None)
-    assert words in life.error
+    rollouts.propose(NAME, rollouts.load(NAME, ()), snapshots, trial)
+    (state,), _ = rollouts.models()
+    rollouts.report(NAME, state.candidate, 1, None)
+    assert ([key.version for key in state.serving], state.trial) == (["1"], None)
+    assert words in state.error

@@ -17,14 +17,14 @@ def roll_out(tmp_path):
     store, rollouts = store_with(tmp_path, 2), Rollouts(len(WORKERS))
 
     def roll_out(version, *errors):
-        request = rollouts.want(NAME, ())
+        request = rollouts.load(NAME, ())
         rollouts.propose(NAME, request, [Snapshot.take(store.open(NAME, version))])
-        candidate = rollouts.lives()[0][0].candidate
+        candidate = rollouts.models()[0][0].candidate
         for worker, error in zip(WORKERS, errors, strict=True):
             rollouts.report(NAME, candidate, worker, error)
-        (life,), _ = rollouts.lives()
-        assert life.answered == request
-        return [key.version for key in life.serving], life.error
+        (state,), _ = rollouts.models()
+        assert state.answered == request
+        return [key.version for key in state.serving], state.error
 
     return roll_out
 

@@ -66,7 +66,7 @@ def worker():
 
         def send(kind, *tickets):
             job = Job(0, 0, 0, kind, deadline=NEVER, picture=Picture(0, 0, 8, 8))
-            front_end.sendall(b"".join(job._replace(ticket=each).pack() for each in tickets))
+            front_end.sendall(b"".join(job._replace(id=each).pack() for each in tickets))
 
         yield make, send
         for peer in peers.by_id.values():
@@ -81,7 +81,7 @@ class Runner:
 
         def serve():
             while self._asked.get():
-                self.batches.put(intake.take(kind, 0).records["ticket"].tolist())
+                self.batches.put(intake.take(kind, 0).records["id"].tolist())
 
         threading.Thread(target=serve, daemon=True).start()
 

@@ -12,7 +12,7 @@ from foveate.api.exchange import Exchange, JsonText, server_timing
 from foveate.api.schemas import AnalyzeQuery
 from foveate.errors import TooManyViews, WrongTask
 from foveate.images.geometry import Box
-from foveate.serving.orders import Answer, Order
+from foveate.serving.inference import InferRequest, InferResult
 
 router = APIRouter(tags=["pictures"])
 
@@ -31,27 +31,27 @@ async def analyze(request: Request, query: Annotated[AnalyzeQuery, Query()]) -> 
     return JsonText(body, server_timing(answer))
 
 
-def _order(exchange: Exchange, query: AnalyzeQuery) -> Order:
+def _order(exchange: Exchange, query: AnalyzeQuery) -> InferRequest:
     service, boxes = exchange.service, len(query.box) or 1
     if (views := (len(query.model) or 1) * boxes) > (limit := service.settings.max_views):
         raise TooManyViews(
             f"Models times boxes make {views} views, and a request may have {limit} (max_views)."
         )
-    models = service.registry.pick_together(exchange.record.picks, query.model)
+    models = service.registry.pick_together(exchange.record.resolved, query.model)
     for model in models:
         if not model.signature.rows:
             raise WrongTask(f"The model {model.name} is for /{model.signature.tasks[0]}.")
         for head in model.signature.rows.values():
             head.check_options(query)
         service.admission.check_wait(model, boxes)
-    return Order(tuple(models), tuple(map(Box.parse, query.box)), query.bits)
+    return InferRequest(tuple(models), tuple(map(Box.parse, query.box)), query.bits)
 
 
-def _results(order: Order, answer: Answer, query: AnalyzeQuery) -> Iterator[str]:
+def _results(order: InferRequest, answer: InferResult, query: AnalyzeQuery) -> Iterator[str]:
     boxes = [str(list(box)) for box in answer.boxes] or ["null"]
     views = itertools.product(order.models, boxes)
     for (model, box), output in zip(views, answer.outputs, strict=True):
         start = f'{{"model":{quoted(model.name)},"version":"{model.version}"'
         for name, head in model.signature.rows.items():
-            member = head.word(model.signature.part(output, name), query)
+            member = head.to_json(model.signature.part(output, name), query)
             yield f'{start},"output":{quoted(name)},"box":{box},{member}}}'

@@ -10,10 +10,10 @@ from starlette.types import Receive, Scope
 from foveate.api.inflate import inflate
 from foveate.api.schemas import ModelQuery
 from foveate.errors import ClientLeft, RequestError
-from foveate.lifecycle.holds import ServedModel
+from foveate.lifecycle.leases import ServedModel
 from foveate.monitoring.metrics import STAGES
 from foveate.serving.admission import Call
-from foveate.serving.orders import Answer
+from foveate.serving.inference import InferResult
 from foveate.serving.service import Service
 
 _SCOPE_KEY = "foveate.exchange"
@@ -39,7 +39,7 @@ class Exchange:
 
     def pick(self, name: str | None, task: str | None, version: str = "") -> ServedModel:
         """The model, if its queue has room."""
-        model = self.service.registry.pick(self.record.picks, name, task, version)
+        model = self.service.registry.pick(self.record.resolved, name, task, version)
         self.service.admission.check_wait(model)
         return model
 
@@ -49,7 +49,7 @@ class Exchange:
             self.pick(query.model, task, query.version)
             return
         try:  # noqa: SIM105
-            self.service.registry.pick(self.record.picks, query.model, task, query.version)
+            self.service.registry.pick(self.record.resolved, query.model, task, query.version)
         except RequestError:
             pass  # the body may name another
 
@@ -104,5 +104,5 @@ class JsonText(Response):
         self.raw_headers = [*headers, length, (b"content-type", b"application/json")]
 
 
-def server_timing(answer: Answer) -> tuple[bytes, bytes]:
+def server_timing(answer: InferResult) -> tuple[bytes, bytes]:
     return b"server-timing", _SERVER_TIMING % tuple([1000 * each for each in answer.stage_seconds])

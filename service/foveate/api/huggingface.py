@@ -9,8 +9,8 @@ from foveate.api import json_body, openapi, options, schemas, uploads
 from foveate.api.exchange import Exchange
 from foveate.errors import BadParameter, MalformedBody, RequestError, explain
 from foveate.images import formats
-from foveate.serving.orders import Order
-from foveate.serving.upload import Upload
+from foveate.images.upload import Upload
+from foveate.serving.inference import InferRequest
 from foveate.tasks.classify import Classify, Ranking
 
 router = APIRouter(tags=["hugging face"])
@@ -63,7 +63,7 @@ async def image_classification(
         if parameters.function_to_apply not in (None, task.activation):
             raise BadParameter(f"function_to_apply: the model {name} applies {task.activation}")
         answer = await exchange.service.pipeline.run(
-            call, Order((model,), bits=parameters.bits), Upload([data])
+            call, InferRequest((model,), bits=parameters.bits), Upload([data])
         )
     scores = model.signature.part(answer.output, head)
     response.headers["x-model-version"] = model.version

@@ -12,8 +12,8 @@ from foveate.api.problems import Problem
 from foveate.api.schemas import RowQuery
 from foveate.errors import RequestError
 from foveate.images.geometry import Box
-from foveate.lifecycle.holds import ServedModel
-from foveate.serving.orders import Answer, Order
+from foveate.lifecycle.leases import ServedModel
+from foveate.serving.inference import InferRequest, InferResult
 from foveate.tasks import TASKS
 from foveate.tasks.base import RowTask
 
@@ -39,14 +39,16 @@ async def answer_many(exchange: Exchange, task: str, query: RowQuery) -> Respons
     return _reply(order.models[0], f'"results":[{",".join(map(_file_result, files, replies))}]')
 
 
-def _order(exchange: Exchange, task: str, query: RowQuery) -> tuple[Order, Callable[[Answer], str]]:
+def _order(
+    exchange: Exchange, task: str, query: RowQuery
+) -> tuple[InferRequest, Callable[[InferResult], str]]:
     """And what words its answer."""
     model = exchange.pick(query.model, task, query.version)
     signature = model.signature
     head = signature.rows[name := signature.head_for(task, query.output)]
     head.check_options(query)
-    order = Order((model,), (Box.parse(query.box),) if query.box else (), query.bits)
-    return order, lambda answer: head.word(signature.part(answer.output, name), query)
+    order = InferRequest((model,), (Box.parse(query.box),) if query.box else (), query.bits)
+    return order, lambda answer: head.to_json(signature.part(answer.output, name), query)
 
 
 def _reply(model: ServedModel, members: str, *headers: tuple[bytes, bytes]) -> Response:

@@ -13,7 +13,7 @@ from foveate.errors import BadParameter
 from foveate.images import formats
 from foveate.images.decode import read_rgb_profile
 from foveate.images.encode import OutputFormat, encode, with_profile
-from foveate.serving.orders import Answer, Order
+from foveate.serving.inference import InferRequest, InferResult
 
 router = APIRouter(tags=["pictures"])
 _PICTURE = {f"image/{kind}": {"schema": schemas.BINARY} for kind in ("jpeg", "png", "webp")}
@@ -35,7 +35,9 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
         if query.max_side and query.max_side > limit:
             raise BadParameter(f"max_side: this service allows at most {limit}")
         model = exchange.pick(query.model, "stylize", query.version)
-        order = Order((model,), (), query.bits, query.max_side or limit, query.format == "jpeg")
+        order = InferRequest(
+            (model,), (), query.bits, query.max_side or limit, query.format == "jpeg"
+        )
         answer = await exchange.service.pipeline.run(call, order, upload)
         start = time.monotonic()
         picture = await asyncio.to_thread(_encode_like, await upload.whole(), answer, query.format)
@@ -49,7 +51,7 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
     return Response(picture, headers=headers, media_type=f"image/{query.format}")
 
 
-def _encode_like(upload: bytes, answer: Answer, format: OutputFormat) -> bytes:
+def _encode_like(upload: bytes, answer: InferResult, format: OutputFormat) -> bytes:
     profile = read_rgb_profile(upload, formats.identify(upload))
     if answer.is_jpeg:
         return with_profile(answer.output.tobytes(), profile)

@@ -7,7 +7,7 @@ from foveate.api.exchange import Exchange
 from foveate.api.options import Query
 from foveate.errors import CorruptImage, MalformedBody, UnsupportedMedia
 from foveate.images import formats
-from foveate.serving.upload import Upload
+from foveate.images.upload import Upload
 
 _SHORT_FORM_BYTES = 512 * 1024
 

@@ -9,7 +9,7 @@ from typing import cast
 
 from foveate.channel import messages
 from foveate.channel.arena import Arena
-from foveate.channel.messages import FRAME, Job, Result, Verdict
+from foveate.channel.messages import FRAME, Job, JobStatus, Result
 from foveate.channel.status import WorkerStatus
 
 _RETRY_SECONDS = 0.5
@@ -30,9 +30,9 @@ class Link(asyncio.Protocol):
         self._closed = asyncio.Event()
         self._received = bytearray()
         self._unsent: list[bytes] = []
-        self.tickets = itertools.count()
+        self.job_ids = itertools.count()
         self._waiting: dict[int, asyncio.Future[Result]] = {}
-        self._withdrawn: dict[int, int] = {}  # ticket to arena offset
+        self._withdrawn: dict[int, int] = {}  # id to arena offset
 
     @property
     def outstanding(self) -> int:
@@ -64,8 +64,8 @@ class Link(asyncio.Protocol):
     async def run(self, job: Job) -> Result:
         """If this is cancelled, the link releases the job's range once the worker is done."""
         if not (self.status and self._transport) or self._transport.is_closing():
-            return Result(job.ticket, Verdict.WORKER_LOST)
-        future = self._waiting[job.ticket] = self._loop.create_future()
+            return Result(job.id, JobStatus.WORKER_LOST)
+        future = self._waiting[job.id] = self._loop.create_future()
         self._send(job)
         try:
             result: Result = await future
@@ -75,11 +75,11 @@ class Link(asyncio.Protocol):
             raise
 
     def _withdraw(self, job: Job) -> None:
-        if job.ticket not in self._waiting:
+        if job.id not in self._waiting:
             self._arena.release(job.start)
             return
-        self._withdrawn[job.ticket] = job.start
-        self._send(Job(job.ticket, self.peer, messages.CANCEL, job.queue))
+        self._withdrawn[job.id] = job.start
+        self._send(Job(job.id, self.peer, messages.CANCEL, job.queue))
 
     def _send(self, job: Job) -> None:
         """All the jobs of one turn of the loop share a system call, and wake the worker once.
@@ -114,20 +114,20 @@ class Link(asyncio.Protocol):
                 self._on_status()
             else:
                 for fields in messages.RESULT_STRUCT.iter_unpack(payload):
-                    self._settle(Result._make(fields))
+                    self._resolve(Result._make(fields))
 
     def connection_lost(self, error: Exception | None) -> None:
         self._transport = self.status = None
         self._received.clear()
         self._unsent.clear()
         self._on_status()
-        for ticket in list(self._waiting):
-            self._settle(Result(ticket, Verdict.WORKER_LOST))
+        for id in list(self._waiting):
+            self._resolve(Result(id, JobStatus.WORKER_LOST))
         self._closed.set()
 
-    def _settle(self, result: Result) -> None:
-        future = self._waiting.pop(result.ticket)
-        if result.ticket in self._withdrawn:
-            self._arena.release(self._withdrawn.pop(result.ticket))
+    def _resolve(self, result: Result) -> None:
+        future = self._waiting.pop(result.id)
+        if result.id in self._withdrawn:
+            self._arena.release(self._withdrawn.pop(result.id))
         elif not future.cancelled():
             future.set_result(result)

@@ -17,7 +17,7 @@ from foveate.images.geometry import Box, Window
 from foveate.images.records import VIEW, Picture
 
 CANCEL = -1
-"""In place of a group: withdraws the earlier job with this ticket."""
+"""In place of a group: withdraws the earlier job with this id."""
 
 
 class Queue(enum.IntEnum):
@@ -41,7 +41,7 @@ class View(NamedTuple):
 class Job(NamedTuple):
     """Times are nanoseconds of CLOCK_MONOTONIC, which all share."""
 
-    ticket: int
+    id: int
     peer: int
     group: int
     """The same for all jobs with the same models. Only those share a batch."""
@@ -72,7 +72,7 @@ RECORD = np.dtype([(name, np.int64) for name in _NUMBERS] + [("view", VIEW)])
 _pack = struct.Struct(f"{RECORD.itemsize // 8}q").pack
 
 
-class Verdict(enum.IntEnum):
+class JobStatus(enum.IntEnum):
     DONE = 0
     DROPPED = 1  # withdrawn, or past its deadline
     UNDECODABLE = 2  # the worker's decoder failed on it
@@ -85,8 +85,8 @@ class Verdict(enum.IntEnum):
 class Result(NamedTuple):
     """Every job gets exactly one. Until then the worker may still use the job's memory."""
 
-    ticket: int
-    verdict: int
+    id: int
+    status: int
     jpeg_size: int = 0  # of an output that the worker has encoded
     queue_ns: int = 0
     decode_ns: int = 0

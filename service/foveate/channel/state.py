@@ -27,7 +27,7 @@ class SharedState(BaseModel):
     @contextmanager
     def create(cls, worker_count: int, process_count: int, rollouts: object) -> Iterator[Self]:
         with ExitStack() as stack:
-            names = ("metrics", "queues", "holds", "huge-picture-lock")
+            names = ("metrics", "queues", "leases", "huge-picture-lock")
             fds = {name: os.memfd_create(f"foveate-{name}") for name in names}
             for fd in fds.values():
                 stack.callback(os.close, fd)

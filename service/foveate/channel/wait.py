@@ -6,7 +6,7 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
-_PACE_SAMPLES = 5
+_INTERVAL_SAMPLES = 5
 
 
 class Arrival(NamedTuple):
@@ -33,8 +33,8 @@ class WaitEstimator:
         self._head_started = numbers[2 * front_ends :].cast("B").cast("d")
         self._own = front_end
         self._in_flight[front_end] = 0  # a killed front end leaves its count behind
-        self._paces = deque([0.0] * _PACE_SAMPLES, _PACE_SAMPLES)
-        self.pace = 0.0
+        self._intervals = deque([0.0] * _INTERVAL_SAMPLES, _INTERVAL_SAMPLES)
+        self.interval = 0.0
         """Seconds for each answer, at the recent best: a burst's first also waited for decodes."""
         self.last_wait = 0.0
 
@@ -44,7 +44,7 @@ class WaitEstimator:
         return self._in_flight[self._own]
 
     def expected_wait(self, now: float) -> float:
-        return max(0, sum(self._in_flight) * self.pace - self._head_start(now))
+        return max(0, sum(self._in_flight) * self.interval - self._head_start(now))
 
     def enter(self, now: float, views: int = 1) -> Arrival:
         if not any(self._in_flight):
@@ -56,16 +56,18 @@ class WaitEstimator:
         self.last_wait = now - arrival.time
         answers = arrival.views + sum(self._answered) - arrival.answered_before
         # The head's time counts only if its answer does: a slow decode can be overtaken.
-        pace = (self.last_wait + (arrival.head_start if answers > arrival.views else 0)) / answers
-        # With no answer, the true pace is slower still. In a queue where all miss their deadline,
+        interval = (
+            self.last_wait + (arrival.head_start if answers > arrival.views else 0)
+        ) / answers
+        # With no answer, the true interval is longer still. Where all miss their deadline,
         # there is nothing else to learn from.
-        if answered or pace > self.pace:
-            self._paces.append(pace)
-            self.pace = min(self._paces)
+        if answered or interval > self.interval:
+            self._intervals.append(interval)
+            self.interval = min(self._intervals)
         self._in_flight[self._own] -= arrival.views
         if answered:
             self._answered[self._own] += arrival.views
             self._head_started[self._own] = now
 
     def _head_start(self, now: float) -> float:
-        return min(max(0, now - max(self._head_started)), self.pace)
+        return min(max(0, now - max(self._head_started)), self.interval)

@@ -48,9 +48,9 @@ def start(*names: str, **settings: Any) -> Client:
         store.check_holds(name)
     with ExitStack() as stack:
         client = stack.enter_context(PrivateClient(chosen, names))
-        while not (settled := client.models()) or "loading" in (each.state for each in settled):
+        while not (listed := client.models()) or "loading" in (each.state for each in listed):
             time.sleep(_POLL_SECONDS)
-        for model in settled:
+        for model in listed:
             if model.state == "failed" and model.name in names:
                 raise ModelError(f"The model {model.name} failed to load: {model.detail}")
         stack.pop_all()

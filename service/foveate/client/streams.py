@@ -60,7 +60,7 @@ async def in_order(
     room = asyncio.Semaphore(in_flight)
     flying: asyncio.Queue[asyncio.Task[Outcome[Value]] | None] = asyncio.Queue()
 
-    async def settle(picture: Picture, held: Picture | OSError) -> Outcome[Value]:
+    async def outcome_of(picture: Picture, held: Picture | OSError) -> Outcome[Value]:
         try:
             return Outcome(picture, held if isinstance(held, OSError) else await ask(held))
         except (RequestError, OSError) as error:
@@ -73,7 +73,7 @@ async def in_order(
             async with aclosing(_read(pictures, max(1, in_flight // 4))) as source:
                 async for picture, held in source:
                     await room.acquire()
-                    flying.put_nowait(asyncio.create_task(settle(picture, held)))
+                    flying.put_nowait(asyncio.create_task(outcome_of(picture, held)))
         finally:
             flying.put_nowait(None)
 

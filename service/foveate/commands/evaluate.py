@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from foveate.client import Classification, Client, Outcome, Picture, Prediction
-from foveate.commands import client, pinning
+from foveate.commands import client, targets
 from foveate.commands.classes import Labels, NoMatch
 from foveate.commands.job import with_progress
 from foveate.commands.scores import TOP, Accuracy, Agreement
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--min-accuracy", type=share, metavar="SHARE", help=help)
     help = "exit with 1 if the two versions have the same best label less often"
     parser.add_argument("--min-agreement", type=share, metavar="SHARE", help=help)
-    pinning.add_arguments(parser)
+    targets.add_arguments(parser)
 
 
 def share(text: str) -> Fraction:
@@ -49,22 +49,22 @@ class Measurement:
     def __init__(
         self, service: Client, arguments: argparse.Namespace, name: str | None, version: str | None
     ) -> None:
-        self.pinned = pinning.pin(service, "classify", name, version, arguments.head)
-        self._service, self._options = service, pinning.options(arguments, self.pinned)
+        self.target = targets.fix(service, "classify", name, version, arguments.head)
+        self._service, self._options = service, targets.options(arguments, self.target)
         self._source = arguments.source
         self.accuracy = Accuracy()
         self.best: dict[Path, Prediction] = {}
 
     def labels(self) -> list[str]:
         """Any picture's answer lists them."""
-        (outcome,) = self._ask(_ALL_CLASSES, [pinning.ANY_PICTURE])
+        (outcome,) = self._ask(_ALL_CLASSES, [targets.ANY_PICTURE])
         whole = outcome.result()
         if len(whole.predictions) < 2:
             raise SetupError(f"{whole.model} has one label, which always comes first.")
         return [each.label for each in sorted(whole.predictions, key=lambda each: each.index)]
 
     def take(self, files: Collection[Path], truth: dict[Path, str]) -> None:
-        answers = pinning.answers(partial(self._ask, TOP), files, self.pinned)
+        answers = targets.answers(partial(self._ask, TOP), files, self.target)
         for file, outcome in with_progress(answers, len(files)):
             if outcome.error:
                 _warn(f"Left out {file}: {client.describe(outcome.error)}")
@@ -76,7 +76,7 @@ class Measurement:
             raise SetupError(f"None of the pictures in {self._source} could be classified.")
 
     def lines(self, pictures: int, confusions: int) -> list[str]:
-        title = _title(str(self.pinned), self.accuracy.total, pictures)
+        title = _title(str(self.target), self.accuracy.total, pictures)
         return [title, *self.accuracy.lines(confusions)]
 
     def _ask(self, top_k: int, pictures: Iterable[Picture]) -> Iterable[Outcome[Classification]]:
@@ -96,14 +96,14 @@ def run(arguments: argparse.Namespace) -> int:
         truth = _match(classes, labels)
         if needs_classes and not truth:
             some = ", ".join(map(repr, labels[:TOP]))
-            model = chosen.pinned.model
+            model = chosen.target.model
             raise SetupError(f"No class matches a label of {model}. Its labels begin: {some}")
         if arguments.against:
-            other = Measurement(service, arguments, chosen.pinned.model, arguments.against)
+            other = Measurement(service, arguments, chosen.target.model, arguments.against)
             return _compare(arguments, chosen, other, classes, truth)
         chosen.take(truth, truth)
     _show(chosen.lines(len(classes), arguments.confusions))
-    passed = _reaches(chosen.accuracy, arguments.min_accuracy, f"The top-1 of {chosen.pinned}")
+    passed = _reaches(chosen.accuracy, arguments.min_accuracy, f"The top-1 of {chosen.target}")
     return 0 if passed and chosen.accuracy.total == len(classes) else 1
 
 
@@ -115,8 +115,8 @@ def _compare(
     truth: dict[Path, str],
 ) -> int:
     """A picture whose class is a label of neither version still counts for the agreement."""
-    if other.pinned == chosen.pinned:
-        raise SetupError(f"{chosen.pinned} is on both sides. Name the other with --model-version.")
+    if other.target == chosen.target:
+        raise SetupError(f"{chosen.target} is on both sides. Name the other with --model-version.")
     other_labels = other.labels()
     other_truth = truth if other_labels == chosen.labels() else _match(classes, other_labels)
     chosen.take(classes, truth)
@@ -125,13 +125,13 @@ def _compare(
         _show([*chosen.lines(len(classes), arguments.confusions), ""])
     if other_truth:
         _show([*other.lines(len(classes), confusions=0), ""])
-    agreement, version = Agreement(chosen.best, other.best), other.pinned.version
-    title = _title(f"{chosen.pinned} against version {version}", agreement.total, len(classes))
-    _show([title, *agreement.lines(chosen.pinned.version, version, truth)])
+    agreement, version = Agreement(chosen.best, other.best), other.target.version
+    title = _title(f"{chosen.target} against version {version}", agreement.total, len(classes))
+    _show([title, *agreement.lines(chosen.target.version, version, truth)])
     passed = [
         agreement.total == len(classes),
         not truth or chosen.accuracy.total == len(classes),
-        _reaches(chosen.accuracy, arguments.min_accuracy, f"The top-1 of {chosen.pinned}"),
+        _reaches(chosen.accuracy, arguments.min_accuracy, f"The top-1 of {chosen.target}"),
         _reaches(agreement, arguments.min_agreement, "The agreement"),
     ]
     return 0 if all(passed) else 1

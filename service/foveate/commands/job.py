@@ -13,11 +13,11 @@ from tqdm import tqdm
 
 from foveate.client import Outcome
 from foveate.client.replies import AnyReply
-from foveate.commands import client, pinning, walk
+from foveate.commands import client, targets, walk
 from foveate.commands.output import FileOutput, Format, Output, holds_something, opened
-from foveate.commands.pinning import RowTask
 from foveate.commands.record import JobRecord, Options
 from foveate.commands.results import FileResult
+from foveate.commands.targets import RowTask
 from foveate.commands.vectors import index_beside
 from foveate.errors import SetupError
 
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser, output_help: str) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help=help)
     parser.add_argument("--output", "-o", type=Path, metavar="FILE", help=output_help)
     parser.add_argument("--resume", action="store_true", help="skip the files that FILE holds")
-    pinning.add_arguments(parser)
+    targets.add_arguments(parser)
 
 
 class FileJob:
@@ -89,11 +89,11 @@ class FileJob:
         """
         given = self._arguments
         with client.connect(given, self._task) as service:
-            pinned = pinning.pin(service, self._task, given.model, given.model_version, given.head)
-            ask = partial(ask_many, service, **pinning.options(given, pinned), **ranking)
-            with output.writing(self._record(pinned, ranking)):
+            target = targets.fix(service, self._task, given.model, given.model_version, given.head)
+            ask = partial(ask_many, service, **targets.options(given, target), **ranking)
+            with output.writing(self._record(target, ranking)):
                 files = (file for file in chain(self.first, self._later) if not output.holds(file))
-                answers = pinning.answers(ask, files, pinned)
+                answers = targets.answers(ask, files, target)
                 for file, outcome in with_progress(answers, self._total, output.count):
                     if outcome.error:
                         output.write(FileResult(file, {"error": client.describe(outcome.error)}))
@@ -104,10 +104,10 @@ class FileJob:
             print(f"foveate: {output.failures} of {output.count} files failed", file=sys.stderr)
         return 1 if output.failures else 0
 
-    def _record(self, pinned: pinning.Pinned, ranking: Options) -> JobRecord:
+    def _record(self, target: targets.Target, ranking: Options) -> JobRecord:
         options = {**ranking, "head": self._arguments.head, "bits": self._arguments.bits}
         flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
-        return JobRecord(command=self._task, options=flags, **pinned._asdict())
+        return JobRecord(command=self._task, options=flags, **target._asdict())
 
 
 def with_progress(items: Iterable[Item], total: int | None, done: int = 0) -> Iterator[Item]:

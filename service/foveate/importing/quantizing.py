@@ -73,7 +73,7 @@ def compare(original: StoredModel, copy: StoredModel, pictures: Iterable[Pixels]
             start = time.process_time()
             rows[side].append(reference.infer(tensor, window))
             seconds[side] += time.process_time() - start
-    before, after = (signature.finish(np.concatenate(side)) for side in rows)
+    before, after = (signature.postprocess(np.concatenate(side)) for side in rows)
     verdicts = {
         name: _judge(head, signature.part(before, name), signature.part(after, name))
         for name, head in signature.heads.items()

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from foveate.errors import ModelError, SetupError, one_line
 from foveate.importing import catalogue
 from foveate.importing.deducing import inheritance
-from foveate.importing.deducing.deduce import refuse_idle_flags
+from foveate.importing.deducing.deduce import deduce, refuse_idle_flags
 from foveate.importing.deducing.inheritance import PROMPT, Previous
 from foveate.importing.sources.choices import Choices
 from foveate.importing.sources.facts import Origin

@@ -70,8 +70,7 @@ def _why_empty(store: Store) -> str:
 
 
 def _pull(store: Store, name: str) -> None:
-    from foveate.importing import storing # slow to import
-    from foveate.repository import and rarely needed
+    from foveate.importing import storing  # slow to import, and rarely needed
     from foveate.importing.sources.choices import Choices
 
     log.info("Pulling %s into %s", name, store.folder)

@@ -1,4 +1,4 @@
-"""What the supervisor settles for a service: the port, the models and the defaults."""
+"""What the supervisor decides for a service: the port, the models and the defaults."""
 
 import logging
 import socket
@@ -44,7 +44,7 @@ def listen(host: str, port: int, count: int) -> list[socket.socket]:
 def ask_for(settings: Settings, state: SharedState, models: Models | None = None) -> None:
     """Has the service serve these, or else the whole folder."""
     store = Store(settings.models)
-    _, present = state.ask(Rollouts.lives)
+    _, present = state.ask(Rollouts.models)
     defaults = store.defaults(settings.default_model, list(models or ()), present)
     models = models or dict.fromkeys(store.names(), ())
     defaults = state.ask(Rollouts.serve, models, defaults)

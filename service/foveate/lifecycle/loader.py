@@ -23,8 +23,8 @@ from foveate.channel.status import (
     WorkerStatus,
 )
 from foveate.errors import SetupError, one_line
-from foveate.lifecycle.holds import is_held
-from foveate.lifecycle.rollouts import Life, Rollouts
+from foveate.lifecycle.leases import is_leased
+from foveate.lifecycle.rollouts import ModelState, Rollouts
 from foveate.lifecycle.snapshot import Snapshot
 from foveate.repository.defaults import TASK_NAMES, Defaults
 from foveate.repository.store import Store, StoredModel
@@ -87,18 +87,18 @@ class Loader:
         self,
         backend: Backend,
         loaded: dict[int, LoadedModel],
-        announce: Callable[[WorkerStatus], None],
+        publish: Callable[[WorkerStatus], None],
         settings: Settings,
-        state: SharedState,
+        shared: SharedState,
     ) -> None:
         self.ready = False
         """True once any model has loaded."""
         self._backend = backend
         self._store = Store(settings.models)
-        self._state = state
+        self._shared = shared
         self._loaded = loaded
         self._idle: queue.SimpleQueue[tuple[ModelKey, Model]] = queue.SimpleQueue()
-        self._tell = announce
+        self._on_status = publish
         self._failures: dict[ModelKey, _Failure] = {}
         self._progress: dict[str, str] = {}
         self._tasks_in_folder = functools.cache(self._store.tasks_of)
@@ -119,67 +119,67 @@ class Loader:
 
     def _step(self) -> bool:
         """Says whether it has told the supervisor something."""
-        lives, defaults = self._state.ask(Rollouts.lives)
-        for life in lives:
-            life.tasks = life.tasks or self._tasks_in_folder(life.name)
-        self._cast_shadows(lives)
-        self._announce(lives, defaults)
-        needed = {key for life in lives for key in life.keys}
+        states, defaults = self._shared.ask(Rollouts.models)
+        for state in states:
+            state.tasks = state.tasks or self._tasks_in_folder(state.name)
+        self._cast_shadows(states)
+        self._publish(states, defaults)
+        needed = {key for state in states for key in state.keys}
         self._keep_only(needed)
         for stale in set(self._failures) - needed:
             del self._failures[stale]
 
-        lives.sort(key=lambda life: _turn(life, defaults))
-        for life in lives:
-            if key := self._untried(life.serving, life.since):
-                self._start_loading(key, life.since)
-        return any(map(self._advance, lives))
+        states.sort(key=lambda state: _turn(state, defaults))
+        for state in states:
+            if key := self._untried(state.serving, state.since):
+                self._start_loading(key, state.since)
+        return any(map(self._advance, states))
 
-    def _advance(self, life: Life) -> bool:
+    def _advance(self, state: ModelState) -> bool:
         """Does this worker's next part in a roll-out."""
-        if life.awaits(life.asked):
-            self._propose(life)
+        if state.awaits(state.asked):
+            self._propose(state)
             heap.trim()
             return True
-        if not (candidate := life.candidate) or os.getpid() in candidate.passed | candidate.failed:
+        if not (candidate := state.candidate) or os.getpid() in candidate.passed | candidate.failed:
             return False
         error = self._failure(candidate.keys, candidate.request)
         if not error and (key := self._untried(candidate.keys, candidate.request)):
             if not self._job:
-                self._state.ask(Rollouts.begin, life.name, candidate, os.getpid())
+                self._shared.ask(Rollouts.begin, state.name, candidate, os.getpid())
                 self._start_loading(key, candidate.request)
             return False
-        self._state.ask(Rollouts.report, life.name, candidate, os.getpid(), error)
+        self._shared.ask(Rollouts.report, state.name, candidate, os.getpid(), error)
         return True
 
-    def _propose(self, life: Life) -> None:
+    def _propose(self, state: ModelState) -> None:
         def take(version: str) -> Snapshot:
-            return Snapshot.take(self._store.open(life.name, version))
+            return Snapshot.take(self._store.open(state.name, version))
 
         try:
-            snapshots = [*map(take, life.versions or self._store.in_use(life.name))]
-            trial = None if life.versions else self._store.trial(life.name)
+            snapshots = [*map(take, state.versions or self._store.in_use(state.name))]
+            trial = None if state.versions else self._store.trial(state.name)
         except Exception as error:
-            self._state.ask(Rollouts.refuse, life.name, life.asked, _logged(life.name, error))
+            self._shared.ask(Rollouts.refuse, state.name, state.asked, _logged(state.name, error))
             return
         cause = None
         if trial:
             try:
                 snapshots.append(take(trial.version))
             except Exception as error:
-                cause, trial = _logged(life.name, error, trial.version), None
-        self._state.ask(Rollouts.propose, life.name, life.asked, snapshots, trial, cause)
+                cause, trial = _logged(state.name, error, trial.version), None
+        self._shared.ask(Rollouts.propose, state.name, state.asked, snapshots, trial, cause)
 
-    def _cast_shadows(self, lives: list[Life]) -> None:
+    def _cast_shadows(self, states: list[ModelState]) -> None:
         shadows: dict[int, Shadow] = {}
-        for life in lives:
-            trial = life.trial
+        for state in states:
+            trial = state.trial
             if (
                 trial
                 and trial.kind == "shadow"
-                and (loaded := self._loaded.get(life.serving[-1].id))
+                and (loaded := self._loaded.get(state.serving[-1].id))
             ):
-                shadows[life.serving[0].id] = Shadow(loaded, trial.percent)
+                shadows[state.serving[0].id] = Shadow(loaded, trial.percent)
         for id, loaded in list(self._loaded.items()):
             old, new = loaded.shadow, shadows.get(id)
             if not (old and new and old.loaded is new.loaded):
@@ -195,7 +195,7 @@ class Loader:
             log.info("%s: %s", key.name, step)
             self._progress[key.name] = step
 
-        if not (snapshot := self._state.ask(Rollouts.snapshot, key)):
+        if not (snapshot := self._shared.ask(Rollouts.snapshot, key)):
             return  # it has been unloaded meanwhile
         try:
             stored = snapshot.open()
@@ -214,7 +214,7 @@ class Loader:
             key, unneeded = self._loaded[id].key, now - self._loaded[id].needed_at
             if key in needed:
                 self._loaded[id].needed_at = now
-            elif unneeded > _GRACE_SECONDS and not is_held(self._state, key):
+            elif unneeded > _GRACE_SECONDS and not is_leased(self._shared, key):
                 del self._loaded[id]
         while not self._idle.empty():
             key, model = self._idle.get()
@@ -232,7 +232,7 @@ class Loader:
         failures = (self._failures.get(key) for key in keys if key.id not in self._loaded)
         return next((each.cause for each in failures if each and each.request >= request), None)
 
-    def _announce(self, lives: list[Life], defaults: Defaults) -> None:
+    def _publish(self, states: list[ModelState], defaults: Defaults) -> None:
         backend = self._backend
         status = WorkerStatus(
             pid=os.getpid(),
@@ -242,46 +242,48 @@ class Loader:
         )
         if backend.is_open:
             status.decoders, status.fallbacks = backend.stage.decoders, dict(backend.fallbacks)
-        for life in lives:
-            model = self._describe(life)
-            if life.wanted:
-                status.models[life.name] = model
-            if not life.serving:
-                status.receipts[life.name] = Receipt(life.answered, life.error or _OVERTAKEN)
+        for state in states:
+            model = self._describe(state)
+            if state.wanted:
+                status.models[state.name] = model
+            if not state.serving:
+                status.receipts[state.name] = Receipt(state.answered, state.error or _OVERTAKEN)
             elif model.state != "loading":
-                status.receipts[life.name] = Receipt(life.answered, model.detail)
-        self._tell(status)
+                status.receipts[state.name] = Receipt(state.answered, model.detail)
+        self._on_status(status)
 
-        states = {model.state for model in status.models.values()}
-        if states == {"failed"} and not self.ready:
+        phases = {model.state for model in status.models.values()}
+        if phases == {"failed"} and not self.ready:
             causes = (f"{model.name}: {model.detail}" for model in status.models.values())
             raise SetupError(f"No model can be served. {' '.join(causes)}")
-        self.ready |= "ready" in states or not states
+        self.ready |= "ready" in phases or not phases
 
-    def _describe(self, life: Life) -> ModelStatus:
-        status = ModelStatus(name=life.name, tasks=life.tasks, number=life.number, since=life.since)
-        status.awaited = bool(life.serving) or (life.at_start and not life.answered)
-        if life.serving and all(key.id in self._loaded for key in life.in_use):
-            status.state, status.detail = "ready", life.error
-            versions = [self._loaded[key.id] for key in life.serving if key.id in self._loaded]
+    def _describe(self, state: ModelState) -> ModelStatus:
+        status = ModelStatus(
+            name=state.name, tasks=state.tasks, number=state.number, since=state.since
+        )
+        status.awaited = bool(state.serving) or (state.at_start and not state.answered)
+        if state.serving and all(key.id in self._loaded for key in state.in_use):
+            status.state, status.detail = "ready", state.error
+            versions = [self._loaded[key.id] for key in state.serving if key.id in self._loaded]
             status.versions = [each.status() for each in versions]
-            if life.trial and len(versions) == len(life.serving):
-                status.trial = trial = TrialStatus(**life.trial.model_dump())
+            if state.trial and len(versions) == len(state.serving):
+                status.trial = trial = TrialStatus(**state.trial.model_dump())
                 if shadow := versions[0].shadow:
                     counts = {"comparisons": shadow.comparisons, "agreements": shadow.agreements}
                     status.trial = trial.model_copy(update=counts)
-        elif cause := self._failure(life.in_use, life.since):
+        elif cause := self._failure(state.in_use, state.since):
             status.state, status.detail = "failed", cause
-        elif not life.serving and life.is_settled:
-            status.state, status.detail = "failed", life.error
+        elif not state.serving and state.is_decided:
+            status.state, status.detail = "failed", state.error
         else:
-            status.detail = self._progress.get(life.name)
+            status.detail = self._progress.get(state.name)
         return status
 
 
-def _turn(life: Life, defaults: Defaults) -> tuple[bool, ...]:
+def _turn(state: ModelState, defaults: Defaults) -> tuple[bool, ...]:
     """Defaults load first, in the tasks' order. Styles load last, since they take longest."""
-    return "stylize" in life.tasks, *(life.name != defaults.get(task) for task in TASK_NAMES)
+    return "stylize" in state.tasks, *(state.name != defaults.get(task) for task in TASK_NAMES)
 
 
 def _logged(name: str, error: Exception, version: str = FIRST) -> str:

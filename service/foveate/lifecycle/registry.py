@@ -14,7 +14,7 @@ from foveate.channel.state import SharedState
 from foveate.channel.status import ModelKey, ModelStatus
 from foveate.channel.wait import WaitEstimator
 from foveate.errors import ModelFailed, NoDefaultModel, NotReady, UnknownModel, WrongTask
-from foveate.lifecycle.holds import Picks, ServedModel
+from foveate.lifecycle.leases import ResolvedModels, ServedModel
 from foveate.repository.defaults import TASK_NAMES, Defaults, candidates
 from foveate.repository.versions import name_and_version
 from foveate.settings import Settings
@@ -69,31 +69,33 @@ class ModelRegistry:
         """The model on the least busy worker that has it ready."""
         return _least_busy(self._offers(name or self._default(task), task, version, not name))
 
-    def pick(self, picks: Picks, name: str | None, task: str | None, version: str) -> ServedModel:
-        """As `find`, but a canary gets its share, and the model stays until `picks` is released."""
-        if (wish := (name, task, version)) not in picks.by_wish:
-            picks.last, picks.name = [], ""
+    def pick(
+        self, resolved: ResolvedModels, name: str | None, task: str | None, version: str
+    ) -> ServedModel:
+        """Works as `find`, but gives a canary its share and leases the model to `resolved`."""
+        if (key := (name, task, version)) not in resolved.by_key:
+            resolved.last, resolved.name = [], ""
             meant = name or self._default(task)
             if meant in self.statuses or not name:  # no label of a metric comes from a client
-                picks.name = meant
+                resolved.name = meant
             offers = self._offers(meant, task, version or self._draw_canary(meant), not name)
-            picks.keep(wish, [_least_busy(offers)])
-        return picks.recall(wish)[0]
+            resolved.keep(key, [_least_busy(offers)])
+        return resolved.recall(key)[0]
 
-    def pick_together(self, picks: Picks, names: Sequence[str]) -> list[ServedModel]:
+    def pick_together(self, resolved: ResolvedModels, names: Sequence[str]) -> list[ServedModel]:
         """Models on one worker, each given as NAME or NAME:VERSION. With none, the main one."""
         if not names:
-            return [self.pick(picks, None, self._main_task, "")]
-        if (wish := tuple(names)) not in picks.by_wish:
-            picks.last = []
-            picks.name = names[0] if len(names) == 1 and names[0] in self.statuses else ""
+            return [self.pick(resolved, None, self._main_task, "")]
+        if (key := tuple(names)) not in resolved.by_key:
+            resolved.last = []
+            resolved.name = names[0] if len(names) == 1 and names[0] in self.statuses else ""
             by_link = [{each.link: each for each in self._offers_for(name)} for name in names]
             shared = [each for each in by_link[0].values() if all(each.link in m for m in by_link)]
             if not shared:
                 raise NotReady("No one worker has all of these models ready.")
             link = _least_busy(shared).link
-            picks.keep(wish, [offers[link] for offers in by_link])
-        return picks.recall(wish)
+            resolved.keep(key, [offers[link] for offers in by_link])
+        return resolved.recall(key)
 
     @property
     def _main_task(self) -> TaskName:

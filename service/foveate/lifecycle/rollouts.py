@@ -35,7 +35,7 @@ class Candidate:
 
 
 @dataclass
-class Life:
+class ModelState:
     """All that is known of one name. Requests to load or unload it count from 1."""
 
     name: str
@@ -61,7 +61,7 @@ class Life:
         return self.serving[:-1] if self.trial else self.serving
 
     @property
-    def is_settled(self) -> bool:
+    def is_decided(self) -> bool:
         return bool(self.serving) or self.answered == self.asked
 
     @property
@@ -77,7 +77,7 @@ class Life:
 class Rollouts:
     def __init__(self, worker_count: int) -> None:
         self._worker_count = worker_count
-        self._lives: dict[str, Life] = {}
+        self._models: dict[str, ModelState] = {}
         self._snapshots: dict[ModelKey, Snapshot] = {}
         self._defaults: Defaults = {}
         self._next_defaults: Defaults = {}
@@ -90,11 +90,11 @@ class Rollouts:
         A default is asked for even if it is missing, so that it fails, and no other stands in.
         Where `defaults` has none, the present one stays. Returns those that will hold.
         """
-        models, at_start = dict.fromkeys(defaults.values(), ()) | dict(models), not self._lives
+        models, at_start = dict.fromkeys(defaults.values(), ()) | dict(models), not self._models
         for name, versions in sorted(models.items()):
-            self.want(name, versions)
-            self._lives[name].at_start |= at_start
-        self._dropped = {name for name, life in self._lives.items() if life.wanted} - set(models)
+            self.load(name, versions)
+            self._models[name].at_start |= at_start
+        self._dropped = {name for name, model in self._models.items() if model.wanted} - set(models)
         kept = {task: name for task, name in self._next_defaults.items() if name in models}
         self._next_defaults = kept | defaults
         return self._next_defaults
@@ -104,35 +104,35 @@ class Rollouts:
         self._next_defaults = self._next_defaults | {
             task: each
             for task, each in defaults.items()
-            if each == name or (self._next_defaults.get(task) == name and each in self._lives)
+            if each == name or (self._next_defaults.get(task) == name and each in self._models)
         }
 
-    def want(self, name: str, versions: tuple[str, ...]) -> int:
-        life = self._life(name)
-        life.wanted, life.versions = True, versions
+    def load(self, name: str, versions: tuple[str, ...]) -> int:
+        model = self._model(name)
+        model.wanted, model.versions = True, versions
         self._dropped.discard(name)
-        life.asked += 1
-        return life.asked
+        model.asked += 1
+        return model.asked
 
-    def unwant(self, name: str) -> int:
-        life = self._life(name)
-        life.wanted, life.serving, life.trial = False, [], None
-        life.asked += 1
-        self._answer(life, life.asked)
-        return life.asked
+    def unload(self, name: str) -> int:
+        model = self._model(name)
+        model.wanted, model.serving, model.trial = False, [], None
+        model.asked += 1
+        self._answer(model, model.asked)
+        return model.asked
 
-    def lives(self) -> tuple[list[Life], Defaults]:
-        for life in self._lives.values():
-            self._notice_deaths(life)
+    def models(self) -> tuple[list[ModelState], Defaults]:
+        for model in self._models.values():
+            self._notice_deaths(model)
         # A new default takes over once it has loaded or failed, so no request waits for it.
         self._defaults = {
-            task: name if self._lives[name].is_settled else self._defaults.get(task, name)
+            task: name if self._models[name].is_decided else self._defaults.get(task, name)
             for task, name in self._next_defaults.items()
         }
         for name in self._dropped - set(self._defaults.values()):
             self._dropped.remove(name)
-            self.unwant(name)
-        return list(self._lives.values()), self._defaults
+            self.unload(name)
+        return list(self._models.values()), self._defaults
 
     def snapshot(self, key: ModelKey) -> Snapshot | None:
         return self._snapshots.get(key)
@@ -146,25 +146,25 @@ class Rollouts:
         error: str | None = None,
     ) -> None:
         """`error` says why a version on trial is not among the snapshots."""
-        if not (life := self._lives[name]).awaits(request):
+        if not (model := self._models[name]).awaits(request):
             return
-        tasks = life.tasks if life.serving else snapshots[0].tasks
+        tasks = model.tasks if model.serving else snapshots[0].tasks
         # A record may be written by hand, and a trial must not take the others down with it.
         if trial and (cause := _odd_task(snapshots[-1:], tasks) or trial.objection(name, tasks)):
             log.error("%s: %s", name, cause)
             snapshots, trial, error = snapshots[:-1], None, cause
         if cause := _odd_task(snapshots, tasks):
             log.error("%s: %s", name, cause)
-            self._answer(life, request, cause)
+            self._answer(model, request, cause)
             return
-        life.tasks = tasks
-        life.candidate = Candidate(request, [each.key for each in snapshots], trial, error)
+        model.tasks = tasks
+        model.candidate = Candidate(request, [each.key for each in snapshots], trial, error)
         self._snapshots = {each.key: each for each in snapshots} | self._snapshots
 
     def refuse(self, name: str, request: int, cause: str) -> None:
         """For a folder that can't be read."""
-        if (life := self._lives[name]).awaits(request):
-            self._answer(life, request, cause)
+        if (model := self._models[name]).awaits(request):
+            self._answer(model, request, cause)
 
     def begin(self, name: str, checked: Candidate, worker: int) -> None:
         if candidate := self._current(name, checked):
@@ -172,52 +172,52 @@ class Rollouts:
 
     def report(self, name: str, checked: Candidate, worker: int, error: str | None) -> None:
         """To replace what is being served, all workers must pass. Otherwise one is enough."""
-        life, request = self._lives[name], checked.request
+        model, request = self._models[name], checked.request
         if not (candidate := self._current(name, checked)):
             return
         candidate.checking.discard(worker)
         (candidate.failed if error else candidate.passed).add(worker)
-        needed = self._worker_count if life.serving else 1
+        needed = self._worker_count if model.serving else 1
         if len(candidate.passed) >= needed:
-            life.serving, life.since = candidate.keys, request
-            life.trial = candidate.trial
-            self._answer(life, request, candidate.error)
+            model.serving, model.since = candidate.keys, request
+            model.trial = candidate.trial
+            self._answer(model, request, candidate.error)
         elif self._worker_count - len(candidate.failed) < needed:
-            self._fail(life, candidate, error)
+            self._fail(model, candidate, error)
 
     def _current(self, name: str, checked: Candidate) -> Candidate | None:
         """Ours of what a worker has a copy of, unless that has been overtaken."""
-        ours = self._lives[name].candidate
+        ours = self._models[name].candidate
         return (
             ours if ours and (ours.request, ours.keys) == (checked.request, checked.keys) else None
         )
 
-    def _notice_deaths(self, life: Life) -> None:
+    def _notice_deaths(self, model: ModelState) -> None:
         """A model that kills workers is given up, at once if there is an older one to serve."""
-        if not (candidate := life.candidate):
+        if not (candidate := model.candidate):
             return
         known = candidate.checking | candidate.passed | candidate.failed
         dead = {pid for pid in known if not Path(f"/proc/{pid}").exists()}
         candidate.deaths += len(candidate.checking & dead)
         for workers in (candidate.checking, candidate.passed, candidate.failed):
             workers -= dead
-        if candidate.deaths > (0 if life.serving else self._worker_count):
+        if candidate.deaths > (0 if model.serving else self._worker_count):
             cause = "A worker stopped while it was checking the model"
-            log.error("%s: %s", life.name, cause)
-            self._fail(life, candidate, cause)
+            log.error("%s: %s", model.name, cause)
+            self._fail(model, candidate, cause)
 
-    def _fail(self, life: Life, candidate: Candidate, cause: str | None) -> None:
+    def _fail(self, model: ModelState, candidate: Candidate, cause: str | None) -> None:
         if candidate.trial:  # a version on trial must not take the others down with it
-            life.candidate = Candidate(candidate.request, candidate.keys[:-1], error=cause)
+            model.candidate = Candidate(candidate.request, candidate.keys[:-1], error=cause)
         else:
-            self._answer(life, candidate.request, cause)
+            self._answer(model, candidate.request, cause)
 
-    def _life(self, name: str) -> Life:
-        return self._lives.setdefault(name, Life(name, len(self._lives)))
+    def _model(self, name: str) -> ModelState:
+        return self._models.setdefault(name, ModelState(name, len(self._models)))
 
-    def _answer(self, life: Life, request: int, error: str | None = None) -> None:
-        life.answered, life.error, life.candidate = request, error, None
-        needed = {key for each in self._lives.values() for key in each.keys}
+    def _answer(self, model: ModelState, request: int, error: str | None = None) -> None:
+        model.answered, model.error, model.candidate = request, error, None
+        needed = {key for each in self._models.values() for key in each.keys}
         self._snapshots = {key: each for key, each in self._snapshots.items() if key in needed}
 
 

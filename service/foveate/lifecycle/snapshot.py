@@ -23,8 +23,7 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def take(cls, stored: StoredModel) -> Self:
-        from foveate.repository.graph import files  # slow to import
-        from foveate.repository.graph import and only a worker needs it
+        from foveate.repository.graph import files  # slow to import, and only a worker needs it
 
         # Parsed rather than copied, which takes in the weights that lie in other files.
         graph = MemoryFile.holding(files.read(stored.graph).SerializeToString())

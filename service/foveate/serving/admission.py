@@ -13,7 +13,7 @@ from foveate.errors import (
     RequestError,
     StalledUpload,
 )
-from foveate.lifecycle.holds import ServedModel
+from foveate.lifecycle.leases import ServedModel
 from foveate.serving.request_log import RequestRecord
 from foveate.settings import MIB, Settings
 
@@ -45,7 +45,10 @@ class Admission:
         estimator = model.estimator
         if estimator.own >= model.signature.first.always_admitted:
             wait = estimator.expected_wait(time.monotonic())
-            if wait + views * estimator.pace > _MAX_TIMEOUT_SHARE * self.settings.request_timeout:
+            if (
+                wait + views * estimator.interval
+                > _MAX_TIMEOUT_SHARE * self.settings.request_timeout
+            ):
                 raise Overloaded(f"The queue for {model.name} is {wait:.1f} s long.")
 
     def check_count(self, own: int = 0) -> None:

@@ -41,7 +41,7 @@ class ModelControl:
 
     async def unload(self, name: str) -> None:
         self.check_allowed(name)
-        await self._answers(name, await asyncio.to_thread(self._state.ask, Rollouts.unwant, name))
+        await self._answers(name, await asyncio.to_thread(self._state.ask, Rollouts.unload, name))
 
     def check_allowed(self, name: str) -> None:
         if not self._settings.model_control:
@@ -58,7 +58,7 @@ class ModelControl:
             defaults = store.defaults(self._settings.default_model, present=present)
         except ModelError as error:
             raise LoadFailed(f"The model {name} was not loaded: {error}") from None
-        request = self._state.ask(Rollouts.want, name, ())
+        request = self._state.ask(Rollouts.load, name, ())
         self._state.ask(Rollouts.choose_defaults, name, defaults)
         return request
 

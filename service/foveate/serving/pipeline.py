@@ -11,19 +11,19 @@ import numpy as np
 
 from foveate.backends.base import CPU_DECODER, PIXELS
 from foveate.channel.arena import Arena
-from foveate.channel.messages import Job, Queue, Result, Verdict
+from foveate.channel.messages import Job, JobStatus, Queue, Result
 from foveate.errors import DeadlineExceeded, InternalError, NotReady, OutOfMemory, RequestError
 from foveate.images import formats, jpeg
 from foveate.images.decode import Decoded
 from foveate.images.geometry import Box
 from foveate.images.records import MAX_PIXELS, Picture
+from foveate.images.upload import Upload
 from foveate.monitoring.metrics import STAGES, Metrics
 from foveate.serving.admission import Call
 from foveate.serving.decoding import FrontEndDecoder
-from foveate.serving.orders import Answer, Layout, Order, lay_out
+from foveate.serving.inference import InferRequest, InferResult, Layout, lay_out
 from foveate.serving.routing import Race, Route, effort, route
 from foveate.serving.spinner import Spinner
-from foveate.serving.upload import Upload
 from foveate.settings import Settings
 from foveate.system.cores import cpu_quota
 
@@ -32,11 +32,11 @@ Reply = TypeVar("Reply")
 _PICTURES_AT_ONCE = 64
 _AS_PIXELS = Route(PIXELS, Queue.QUICK)
 _FAILURES: dict[int, tuple[type[RequestError], str]] = {
-    Verdict.DROPPED: (DeadlineExceeded, "The deadline passed in the queue (request_timeout)."),
-    Verdict.MODEL_GONE: (NotReady, "The model was unloaded or its worker replaced."),
-    Verdict.WORKER_LOST: (NotReady, "The worker stopped and is being replaced."),
-    Verdict.NO_MEMORY: (OutOfMemory, "The worker is out of memory. Send the request again."),
-    Verdict.FAILED: (InternalError, "The model failed on this picture."),
+    JobStatus.DROPPED: (DeadlineExceeded, "The deadline passed in the queue (request_timeout)."),
+    JobStatus.MODEL_GONE: (NotReady, "The model was unloaded or its worker replaced."),
+    JobStatus.WORKER_LOST: (NotReady, "The worker stopped and is being replaced."),
+    JobStatus.NO_MEMORY: (OutOfMemory, "The worker is out of memory. Send the request again."),
+    JobStatus.FAILED: (InternalError, "The model failed on this picture."),
 }
 
 
@@ -57,7 +57,7 @@ class Pipeline:
         self.on_stages: Callable[[Sequence[float]], None] | None = None
         """Hears each answer's `stage_seconds`, in the request's context."""
 
-    async def run(self, call: Call, order: Order, upload: Upload) -> Answer:
+    async def run(self, call: Call, order: InferRequest, upload: Upload) -> InferResult:
         each, now = len(order.boxes) or 1, time.monotonic()
         if further := each * len(order.models) - 1:
             call.count_views(further)
@@ -85,7 +85,11 @@ class Pipeline:
         return answer
 
     async def run_many(
-        self, call: Call, order: Order, pictures: Sequence[bytes], reply: Callable[[Answer], Reply]
+        self,
+        call: Call,
+        order: InferRequest,
+        pictures: Sequence[bytes],
+        reply: Callable[[InferResult], Reply],
     ) -> list[Reply | RequestError]:
         """A bad picture fails alone. A fault of the service fails them all."""
         turns = asyncio.Semaphore(_PICTURES_AT_ONCE)
@@ -104,7 +108,7 @@ class Pipeline:
                 raise each
         return replies
 
-    async def _route(self, call: Call, order: Order, upload: Upload) -> Answer:
+    async def _route(self, call: Call, order: InferRequest, upload: Upload) -> InferResult:
         format = formats.identify(upload.head)
         if format != "JPEG":
             size = await self._decoder.size_of(await upload.whole(), format)
@@ -119,7 +123,7 @@ class Pipeline:
             layout = lay_out(order, stored := frame[:3], None)
             job = await self._place(call, order, layout, upload.chunks, stored, way)
             result = await order.models[0].link.run(job)
-            if result.verdict == Verdict.UNDECODABLE:
+            if result.status == JobStatus.UNDECODABLE:
                 self._arena.release(job.start)
             else:
                 answer = self._collect(layout, job, result)
@@ -130,8 +134,8 @@ class Pipeline:
         return answer
 
     async def _by_core(
-        self, call: Call, order: Order, upload: Upload, format: str, pixels: int
-    ) -> Answer:
+        self, call: Call, order: InferRequest, upload: Upload, format: str, pixels: int
+    ) -> InferResult:
         data = await upload.whole()
         if pixels > MAX_PIXELS and order.boxes:
             return await self._box_by_box(call, order, data, format, pixels)
@@ -142,8 +146,8 @@ class Pipeline:
         return self._collect(layout, job, await order.models[0].link.run(job), decode_ns)
 
     async def _box_by_box(
-        self, call: Call, order: Order, data: bytes, format: str, pixels: int
-    ) -> Answer:
+        self, call: Call, order: InferRequest, data: bytes, format: str, pixels: int
+    ) -> InferResult:
         """A huge picture is cut before it is shrunk, so each box is a picture of its own."""
         whole, answers, boxes = order._replace(boxes=()), [], []
         regions = self._decoder.regions(data, format, pixels, order.boxes, order.bits)
@@ -158,16 +162,20 @@ class Pipeline:
         self._decoded.inc()
         by_model = zip(*(answer.outputs for answer in answers), strict=True)
         seconds = np.sum([answer.stage_seconds for answer in answers], axis=0).tolist()
-        return Answer([each for outputs in by_model for each in outputs], boxes, False, seconds)
+        return InferResult(
+            [each for outputs in by_model for each in outputs], boxes, False, seconds
+        )
 
-    async def _place_pixels(self, call: Call, order: Order, picture: Decoded) -> tuple[Layout, Job]:
+    async def _place_pixels(
+        self, call: Call, order: InferRequest, picture: Decoded
+    ) -> tuple[Layout, Job]:
         layout = lay_out(order, stored := picture[1:4], picture.full_size)
         return layout, await self._place(call, order, layout, [picture.bgr], stored, _AS_PIXELS)
 
     async def _place(
         self,
         call: Call,
-        order: Order,
+        order: InferRequest,
         layout: Layout,
         chunks: Sequence[bytes | memoryview],
         stored: tuple[int, int, int],
@@ -180,7 +188,7 @@ class Pipeline:
             offset += len(chunk)
         link, jpeg_size = order.models[0].link, 0 if way.decoder == PIXELS else size
         return Job(
-            next(link.tickets),
+            next(link.job_ids),
             link.peer,
             layout.group,
             Queue.ANY_SIZE if order.max_side else way.queue,
@@ -193,10 +201,10 @@ class Pipeline:
             layout.views,
         )
 
-    def _collect(self, layout: Layout, job: Job, result: Result, decode_ns: int = 0) -> Answer:
-        if result.verdict != Verdict.DONE:
+    def _collect(self, layout: Layout, job: Job, result: Result, decode_ns: int = 0) -> InferResult:
+        if result.status != JobStatus.DONE:
             self._arena.release(job.start)
-            error, detail = _FAILURES[result.verdict]
+            error, detail = _FAILURES[result.status]
             raise error(detail)
         outputs = [block := self._arena.take(job.start, result.jpeg_size or layout.room)]
         if not result.jpeg_size:
@@ -208,4 +216,4 @@ class Pipeline:
             result.infer_ns / 1e9,
             result.postprocess_ns / 1e9,
         )
-        return Answer(outputs, layout.boxes, result.jpeg_size > 0, seconds)
+        return InferResult(outputs, layout.boxes, result.jpeg_size > 0, seconds)

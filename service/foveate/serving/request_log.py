@@ -13,9 +13,9 @@ import numpy as np
 
 from foveate.errors import InternalError, OutOfMemory, Overloaded, RequestError
 from foveate.images.faults import is_shortage
-from foveate.lifecycle.holds import Picks
+from foveate.lifecycle.leases import ResolvedModels
 from foveate.monitoring.metrics import Metrics
-from foveate.serving.orders import Answer
+from foveate.serving.inference import InferResult
 
 if TYPE_CHECKING:
     from foveate.serving.tracing import Trace, Tracer
@@ -50,14 +50,14 @@ class RequestRecord:
 
     def __init__(self, id: str) -> None:
         self.id = id
-        self.picks = Picks()
+        self.resolved = ResolvedModels()
         self.start = time.monotonic()
 
     @property
     def log_fields(self) -> dict[str, str]:
         return {"request_id": self.id} | (self.trace.log_fields if self.trace else {})
 
-    def note(self, answer: Answer) -> None:
+    def note(self, answer: InferResult) -> None:
         if len(answer.outputs) == 1 and answer.output.dtype.kind == "f":
             self.output = answer.output
         self.views += len(answer.outputs)
@@ -65,7 +65,7 @@ class RequestRecord:
 
     def describe_answer(self) -> dict[str, str | float]:
         """Who answered and, for a request of one view, with what."""
-        if not (models := self.picks.last):
+        if not (models := self.resolved.last):
             return {}
         facts: dict[str, str | float] = {
             "model": ",".join(model.name for model in models),
@@ -102,11 +102,11 @@ class RequestLog:
 
     def end(self, record: RequestRecord, method: str, route: str, status: int) -> None:
         """`route` is a pattern, never a path: no label takes a value from a client."""
-        record.picks.release()
+        record.resolved.release()
         seconds, refusal = time.monotonic() - record.start, record.refusal
-        self._metrics.requests(route, record.picks.name, status).inc()
+        self._metrics.requests(route, record.resolved.name, status).inc()
         self._metrics.request_seconds(route).observe(seconds)
-        for model in record.picks.last:
+        for model in record.resolved.last:
             self._metrics.model_requests(model.name, model.version, status).inc()
             if not refusal:  # quick refusals would make an overloaded model look fast
                 self._metrics.model_seconds(model.name, model.version).observe(seconds)

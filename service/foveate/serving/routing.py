@@ -6,7 +6,7 @@ from typing import NamedTuple
 from foveate.backends.base import DecoderLimits
 from foveate.channel.messages import Queue
 from foveate.images.jpeg import Frame, has_flat_area
-from foveate.serving.upload import Upload
+from foveate.images.upload import Upload
 
 _LARGE_PIXELS = 1_000_000  # a smaller picture has no room for a flat area that takes long
 _PIXELS_PER_BYTE = 13  # as many take the progressive decoder as long as one byte does

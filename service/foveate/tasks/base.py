@@ -58,7 +58,7 @@ class Task(ABC):
     def output_shape(self, window: Window) -> tuple[int, ...]:
         """Of one view's finished output."""
 
-    def finish(self, outputs: np.ndarray) -> np.ndarray:
+    def postprocess(self, outputs: np.ndarray) -> np.ndarray:
         """Turns a batch of the graph's outputs into what clients get."""
         return outputs
 
@@ -87,7 +87,7 @@ class RowTask(Task):
     options: ClassVar[type[BaseModel]] = NoOptions
     """What a request may ask of it."""
     reply: ClassVar[type[BaseModel]]
-    """The one member that `word` writes, under the name of a reply that holds it."""
+    """The one member that `to_json` writes, under the name of a reply that holds it."""
     width: int
     """How many numbers a finished row has."""
     graph_width: int
@@ -108,7 +108,7 @@ class RowTask(Task):
         """Raises BadParameter for options that make no sense for this model."""
 
     @abstractmethod
-    def word(self, row: np.ndarray, options: Any) -> str:
+    def to_json(self, row: np.ndarray, options: Any) -> str:
         """A finished row as a member of a JSON object."""
 
     def compare(self, got: Outputs, expected: Outputs) -> None:

@@ -93,12 +93,12 @@ class Classify(RowTask):
         order = np.argsort(-scores[passing], kind="stable")[: options.top_k]
         return list(passing[order].tolist())
 
-    def word(self, row: np.ndarray, options: Ranking) -> str:
+    def to_json(self, row: np.ndarray, options: Ranking) -> str:
         starts = self._starts
         items = [f"{starts[index]}{row.item(index):.6g}}}" for index in self.chosen(row, options)]
         return f'"predictions":[{",".join(items)}]'
 
-    def finish(self, outputs: np.ndarray) -> np.ndarray:
+    def postprocess(self, outputs: np.ndarray) -> np.ndarray:
         if self.activation == "softmax":
             return softmax(outputs)
         if self.activation == "none":

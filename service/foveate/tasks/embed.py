@@ -35,7 +35,7 @@ class Embed(RowTask):
     def describe(self) -> str:
         return f"{self.width} numbers"
 
-    def word(self, row: np.ndarray, options: object) -> str:
+    def to_json(self, row: np.ndarray, options: object) -> str:
         return f'"embedding":{to_json(row.tolist()).decode()}'
 
     def check_sense(self, outputs: Outputs) -> None:

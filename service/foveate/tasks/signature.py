@@ -38,9 +38,11 @@ class Signature:
         """Of one view's finished output."""
         return (self._width,) if self.rows else self.first.output_shape(window)
 
-    def finish(self, outputs: np.ndarray) -> np.ndarray:
+    def postprocess(self, outputs: np.ndarray) -> np.ndarray:
         """Turns a batch of the graph's outputs into what clients get."""
-        parts = [self.heads[name].finish(outputs[:, part]) for name, part in self._in_graph.items()]
+        parts = [
+            self.heads[name].postprocess(outputs[:, part]) for name, part in self._in_graph.items()
+        ]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def part(self, finished: np.ndarray, head: str) -> np.ndarray:

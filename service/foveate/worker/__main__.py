@@ -18,9 +18,9 @@ from foveate.lifecycle.loader import Loader
 from foveate.monitoring import logs
 from foveate.monitoring.metrics import Metrics
 from foveate.system import processes
-from foveate.worker.announcer import Announcer
 from foveate.worker.intake import Intake
 from foveate.worker.peers import Peers
+from foveate.worker.publisher import StatusPublisher
 from foveate.worker.runner import Runner
 from foveate.worker.shadows import Shadows
 
@@ -37,7 +37,7 @@ def serve(child: ChildConfig, metrics: Metrics) -> None:
     peers = Peers(socket.socket(fileno=child.listener), backend.pin)
     intake = Intake(peers, backend.batch_pixels, backend.max_gap)
     loader = Loader(
-        backend, intake.models, Announcer(peers, metrics).announce, settings, child.state
+        backend, intake.models, StatusPublisher(peers, metrics).publish, settings, child.state
     )
     queues = [Queue.QUICK] * backend.threads + _OTHER_RUNNERS
     shadows = Shadows(intake, metrics)

@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 
-from foveate.channel.messages import CANCEL, RECORD, Queue, Verdict
+from foveate.channel.messages import CANCEL, RECORD, JobStatus, Queue
 from foveate.lifecycle.loader import LoadedModel
 from foveate.worker.batching import Batch, batch_length
 from foveate.worker.pacing import Pace
@@ -82,14 +82,14 @@ class Intake:
         """The oldest job, and the next ones for the same models."""
         now = time.monotonic_ns()
         if min(self._waiting[queue]["deadline"].tolist(), default=now) < now:
-            self._refuse(queue, self._waiting[queue]["deadline"] < now, Verdict.DROPPED)
+            self._refuse(queue, self._waiting[queue]["deadline"] < now, JobStatus.DROPPED)
         while len(waiting := self._waiting[queue]):
             groups = waiting["group"].tolist()
             ids = waiting["model"][: waiting["views_left"][0] + 1].tolist()
             try:
                 models = {each: self.models[each] for each in ids}
             except KeyError:
-                self._refuse(queue, waiting["group"] == groups[0], Verdict.MODEL_GONE)
+                self._refuse(queue, waiting["group"] == groups[0], JobStatus.MODEL_GONE)
                 continue
             sizes = [size * len(models) for size in models[ids[0]].model.batch_sizes]
             if queue in (Queue.PROGRESSIVE, Queue.SLOW):
@@ -108,15 +108,15 @@ class Intake:
 
     def _drop_withdrawn(self, queue: int) -> None:
         waiting = self._waiting[queue]
-        cancels, identities = waiting["group"] == CANCEL, waiting["peer"] << 44 | waiting["ticket"]
+        cancels, identities = waiting["group"] == CANCEL, waiting["peer"] << 44 | waiting["id"]
         self._waiting[queue] = _where(waiting, ~cancels)
-        self._refuse(queue, np.isin(identities[~cancels], identities[cancels]), Verdict.DROPPED)
+        self._refuse(queue, np.isin(identities[~cancels], identities[cancels]), JobStatus.DROPPED)
 
-    def _refuse(self, queue: int, which: np.ndarray, verdict: Verdict) -> None:
+    def _refuse(self, queue: int, which: np.ndarray, status: JobStatus) -> None:
         waiting = self._waiting[queue]
         jobs = _where(waiting, which & (waiting["views_left"] == 0))
         self._waiting[queue] = _where(waiting, ~which)
-        reply(self._peers.by_id, jobs, results_for(jobs, verdict))
+        reply(self._peers.by_id, jobs, results_for(jobs, status))
 
     def _forget(self, peer: int) -> None:
         self._waiting = [_where(waiting, waiting["peer"] != peer) for waiting in self._waiting]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from foveate.channel import messages
-from foveate.channel.messages import RESULT, Verdict
+from foveate.channel.messages import RESULT, JobStatus
 from foveate.channel.peer import Peer, Pin
 
 # Edge-triggered, an event wakes only the runner that went idle last, whose caches are still warm.
@@ -24,11 +24,11 @@ class Peers:
         listener.setblocking(False)
         self._listener, self._pin = listener, pin
         self._status = b""
-        self._announcing = threading.Lock()
+        self._publishing = threading.Lock()
 
-    def announce(self, status: bytes) -> None:
+    def publish(self, status: bytes) -> None:
         """Tells every front end, those to come too."""
-        with self._announcing:
+        with self._publishing:
             self._status = status
             for peer in self.by_id.values():
                 peer.send(messages.STATUS, status)
@@ -53,7 +53,7 @@ class Peers:
         except (BlockingIOError, EOFError, ConnectionError):
             return
         self.poller.register(peer.id, WAKE_ONE)
-        with self._announcing:
+        with self._publishing:
             self.by_id = self.by_id | {peer.id: peer}
             if self._status:
                 peer.send(messages.STATUS, self._status)
@@ -64,9 +64,9 @@ class Peers:
         peer.close()
 
 
-def results_for(jobs: np.ndarray, verdict: Verdict) -> np.ndarray:
+def results_for(jobs: np.ndarray, status: JobStatus) -> np.ndarray:
     results = np.zeros(len(jobs), RESULT)
-    results["ticket"], results["verdict"] = jobs["ticket"], verdict
+    results["id"], results["status"] = jobs["id"], status
     return results
 
 

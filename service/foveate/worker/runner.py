@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from foveate.backends.base import PIXELS, Backend
-from foveate.channel.messages import Queue, Verdict
+from foveate.channel.messages import JobStatus, Queue
 from foveate.images.faults import is_shortage
 from foveate.images.records import pixel_counts
 from foveate.lifecycle.loader import LoadedModel
@@ -59,7 +59,7 @@ class Runner:
         ends = [not left for left in batch.records["views_left"].tolist()]
         jobs = _select(batch.records, [row for row, is_last in enumerate(ends) if is_last])
         owners = list(accumulate(ends[:-1], initial=0))
-        results = results_for(jobs, Verdict.DONE)
+        results = results_for(jobs, JobStatus.DONE)
         try:
             with ExitStack() as pixels:
                 samples = self._run(batch, jobs, owners, results, pixels)
@@ -68,7 +68,7 @@ class Runner:
             self._backend.check_health()  # if this raises, the worker ends and is replaced
             names = ", ".join(loaded.key.name for loaded in batch.models.values())
             log.exception("A batch of %d for %s failed", len(jobs), names)
-            results["verdict"] = Verdict.NO_MEMORY if is_shortage(error) else Verdict.FAILED
+            results["status"] = JobStatus.NO_MEMORY if is_shortage(error) else JobStatus.FAILED
         self._due = math.inf
         reply(batch.peers, jobs, results)
         if samples:
@@ -104,7 +104,7 @@ class Runner:
                 samples += self._infer(batch, loaded, rows[:count], owners, results)
                 rows = rows[count:]
         for row in sorted(decoded.failed, reverse=True):
-            results["verdict"][row] = Verdict.UNDECODABLE
+            results["status"][row] = JobStatus.UNDECODABLE
             name = stage.decoders[decoders.pop(row)].name
             log.warning("The %s decoder gave up: decoding a picture on the CPU", name)
         for decoder in set(decoders) - {PIXELS}:
@@ -125,12 +125,14 @@ class Runner:
 
         inferred, outputs = time.monotonic_ns(), inference.outputs
         if overflowed := outputs.dtype.kind == "f" and not np.isfinite(outputs).all():  # in FP16
-            results["verdict"][np.take(owners, rows)[~np.isfinite(outputs).all(1)]] = Verdict.FAILED
+            results["status"][np.take(owners, rows)[~np.isfinite(outputs).all(1)]] = (
+                JobStatus.FAILED
+            )
             outputs = np.nan_to_num(outputs, posinf=0, neginf=0)
         if inference.is_jpeg:
             results["jpeg_size"] = outputs.size
         signature = loaded.stored.signature
-        _write_outputs(batch, records, finished := signature.finish(outputs))
+        _write_outputs(batch, records, finished := signature.postprocess(outputs))
         labels, scores = ([], []) if overflowed else signature.best(finished)
         self._predictions.count(loaded.key, labels, scores)
 

@@ -90,7 +90,7 @@ class Shadows:
         if not np.isfinite(outputs).all():
             raise ArithmeticError("Its output is not finite")
         for ours, theirs in zip(
-            signature.best(signature.finish(outputs))[0], answered, strict=True
+            signature.best(signature.postprocess(outputs))[0], answered, strict=True
         ):
             shadow.comparisons += 1
             shadow.agreements += ours == theirs

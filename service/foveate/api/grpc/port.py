@@ -1,4 +1,4 @@
-"""Settles the gRPC port before any front end starts."""
+"""Chooses the gRPC port before any front end starts."""
 
 import socket
 from importlib.util import find_spec

@@ -11,9 +11,9 @@ from foveate import __version__
 from foveate.api import options
 from foveate.api.schemas import PictureQuery
 from foveate.errors import BadParameter, MalformedBody, RequestError, WrongTask
-from foveate.lifecycle.holds import ServedModel
+from foveate.lifecycle.leases import ServedModel
 from foveate.serving.admission import Call
-from foveate.serving.orders import Answer, Order
+from foveate.serving.inference import InferRequest, InferResult
 from foveate.serving.request_log import RequestRecord
 from foveate.serving.service import Service
 from foveate.tasks.classify import best_classes
@@ -74,7 +74,7 @@ def _with_tensor(model: ServedModel) -> ServedModel:
 
 def pick(service: Service, record: RequestRecord, name: str, version: str) -> ServedModel:
     """The model, if its queue has room."""
-    model = _with_tensor(service.registry.pick(record.picks, name, None, version))
+    model = _with_tensor(service.registry.pick(record.resolved, name, None, version))
     service.admission.check_wait(model)
     return model
 
@@ -128,11 +128,11 @@ async def infer(
     wanted: Sequence[Wanted],
     bits: int | None,
 ) -> list[Output]:
-    signature, order = model.signature, Order((model,), bits=bits)
+    signature, order = model.signature, InferRequest((model,), bits=bits)
     wanted = _checked(model, wanted)
 
     # Each picture's rows are written as they come, because all at once could hold up others.
-    def write(answer: Answer) -> list[bytes]:
+    def write(answer: InferResult) -> list[bytes]:
         return [_write_row(signature, answer, each) for each in wanted]
 
     rows: list[list[bytes]] = []
@@ -166,7 +166,7 @@ def _checked(model: ServedModel, wanted: Sequence[Wanted]) -> list[Wanted]:
     return list(named.values())
 
 
-def _write_row(signature: Signature, answer: Answer, wanted: Wanted) -> bytes:
+def _write_row(signature: Signature, answer: InferResult, wanted: Wanted) -> bytes:
     numbers = signature.part(answer.output, wanted.name)
     if not wanted.classes:
         if wanted.binary:

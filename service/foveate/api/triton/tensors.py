@@ -11,7 +11,7 @@ from foveate.api import json_body
 from foveate.api.options import Pairs, Strict
 from foveate.api.triton import inputs, protocol
 from foveate.errors import BadParameter, MalformedBody, explain
-from foveate.lifecycle.holds import ServedModel
+from foveate.lifecycle.leases import ServedModel
 
 HEADER_LENGTH = "inference-header-content-length"
 

@@ -7,7 +7,7 @@ import numpy as np
 from foveate.backends import selfcheck
 from foveate.backends.cuda.decoders import hardware
 from foveate.backends.cuda.decoders.base import Decoder
-from foveate.backends.cuda.decoders.cuda.decoder import BASELINE, PROGRESSIVE
+from foveate.backends.cuda.decoders.jpeg.decoder import BASELINE, PROGRESSIVE
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import Unavailable
 from foveate.images.samples import psnr, sample

@@ -10,7 +10,7 @@ from foveate.backends.cuda import decoding, probes
 from foveate.backends.cuda import instance_norm as norm
 from foveate.backends.cuda.backend import CudaBackend
 from foveate.backends.cuda.decoders import hardware
-from foveate.backends.cuda.decoders.cuda.decoder import BASELINE, PROGRESSIVE
+from foveate.backends.cuda.decoders.jpeg.decoder import BASELINE, PROGRESSIVE
 from foveate.backends.cuda.kernels import Preprocessor
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import Unavailable

@@ -72,8 +72,8 @@ class EngineLoader:
             self._check(model, stored, recipe, expected)
             return model, recipe, expected
 
-        wish = manifest.instance_norm if normalizes else "native"
-        attempts = Attempts(manifest.precision, wish, open)
+        asked = manifest.instance_norm if normalizes else "native"
+        attempts = Attempts(manifest.precision, asked, open)
         (model, recipe, expected), fallbacks = attempts.first_that_works(self._choice)
         model.fallbacks = model.fallbacks | fallbacks
         model.instance_norm = ("plugin" if recipe.plugin else "native") if normalizes else None
@@ -131,9 +131,9 @@ class EngineLoader:
         def add(target: BatchModel, size: int) -> None:
             with entry(size) as folder, self.lock:
                 cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
-                trial = target.trial_of(recipes[size], folder)
-            self._check(trial, stored, recipes[size], expected)
-            target.adopt(trial)
+                twin = target.twin_with(recipes[size], folder)
+            self._check(twin, stored, recipes[size], expected)
+            target.adopt(twin)
 
         others = OtherSizes(model, sizes, build, add, closed)
         others.start(lambda size: self._cache.holds(recipes[size].key))

@@ -159,7 +159,7 @@ class _Bench:
         spec = self._found.input(**self.levels[levels], fit="stretch", resize=None)
         rows = np.stack([self._probe.row(picture, spec) for picture in self._fitted[fit]])
         rows = np.nan_to_num(rows[:, self._columns])
-        scores = self._task.finish(rows)
+        scores = self._task.postprocess(rows)
         if not are_probabilities(scores):  # logits that are served as they are
             scores = softmax(scores)
         scores = np.maximum(scores, np.finfo(np.float32).tiny)

@@ -58,7 +58,7 @@ def inherit_outputs(found: Findings, previous: Previous) -> None:
             continue
         facts.learn(Origin.INHERITED, reason, **_settings(heads[name]))
         if facts["activation"] == "none":
-            rows = stored.signature.finish(np.array(check(Reference(stored)).outputs))
+            rows = stored.signature.postprocess(np.array(check(Reference(stored)).outputs))
             bounded = are_probabilities(stored.signature.part(rows, name))
             facts.learn(Origin.INHERITED, "", bounded=bounded)
 

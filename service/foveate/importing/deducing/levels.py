@@ -53,7 +53,7 @@ def drop_if_idle(model: onnx.ModelProto, found: Findings) -> None:
             return
     found.drop("levels")
     any_levels = conventions.levels("bytes", found["channels"])
-    found.learn(Origin.MEASURED, "in a trial run, the levels changed nothing", **any_levels)
+    found.learn(Origin.MEASURED, "in a test run, the levels changed nothing", **any_levels)
 
 
 def widen_whole_levels(model: onnx.ModelProto, found: Findings) -> None:

@@ -49,19 +49,19 @@ class Attempts(Generic[Opened]):
         raise ModelError(" ".join([*failures, choice.advice]).strip())
 
     def _on(self, library: Library) -> tuple[Opened, Fallbacks]:
-        wish, fallbacks = self._instance_norm, {}
-        if wish != "native" and library.no_plugins:
-            if wish == "plugin":
+        asked, fallbacks = self._instance_norm, {}
+        if asked != "native" and library.no_plugins:
+            if asked == "plugin":
                 raise ModelError(f'instance_norm is "plugin", but {library.no_plugins}')
             fallbacks["instance_norm"] = f"{library.no_plugins}: using its own InstanceNorm"
-            wish = "native"
+            asked = "native"
         for precision in self._precisions:
-            for plugin in _PLUGINS[wish]:
+            for plugin in _PLUGINS[asked]:
                 try:
                     opened = self._open(Attempt(library, precision, plugin))
                 except SetupError as error:  # a read-only cache may hold a later attempt
                     cause = str(error)
-                    if plugin and wish == "auto":
+                    if plugin and asked == "auto":
                         fallbacks["instance_norm"] = f"Using TensorRT's own InstanceNorm: {cause}"
                     else:
                         fallbacks["precision"] = f"Using FP32, since FP16 failed: {cause}"

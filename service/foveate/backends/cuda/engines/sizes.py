@@ -43,7 +43,7 @@ class OtherSizes(Generic[Model]):
     def start(self, is_built: Callable[[int], bool]) -> None:
         """Adds those that are built already before it returns, and the rest behind."""
         for size in list(filter(is_built, self._missing)):
-            self._settle(size, build=False)
+            self._add_size(size, build=False)
         if self._missing:
             self._report()
             threading.Thread(target=self._work, daemon=True).start()
@@ -51,9 +51,9 @@ class OtherSizes(Generic[Model]):
     def _work(self) -> None:
         with _one_at_a_time:
             while self._missing and self._model() and not self._closed.is_set():
-                self._settle(self._missing[0], build=True)
+                self._add_size(self._missing[0], build=True)
 
-    def _settle(self, size: int, build: bool) -> None:
+    def _add_size(self, size: int, build: bool) -> None:
         try:
             if build:
                 self._build(size)

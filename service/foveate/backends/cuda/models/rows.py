@@ -12,9 +12,9 @@ import cupyx
 import numpy as np
 
 from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda.engines.cuda_graph import CudaGraph, starts_early
 from foveate.backends.cuda.engines.engine import Engine
 from foveate.backends.cuda.engines.recipe import Recipe
-from foveate.backends.cuda.engines.replay import Replay, starts_early
 from foveate.backends.cuda.engines.runtime import open_runtime
 from foveate.backends.cuda.memory import Buffer
 from foveate.backends.cuda.models.base import CudaModel, Workspace
@@ -36,18 +36,18 @@ class BatchModel(CudaModel):
         space.output.grow(max_batch * self._width * 4)
         self._launches = {recipe.batch: self._capture(recipe)}
 
-    def trial_of(self, recipe: Recipe, folder: Path) -> Self:
+    def twin_with(self, recipe: Recipe, folder: Path) -> Self:
         """A twin that runs only this further engine, so that it is checked before it serves."""
-        trial = copy.copy(self)
-        trial.engine = Engine(open_runtime(recipe.runtime), recipe.plan_in(folder))
-        trial.batch_sizes, trial.fallbacks = [recipe.batch], {}
-        trial._launches = {recipe.batch: trial._capture(recipe)}
-        return trial
+        twin = copy.copy(self)
+        twin.engine = Engine(open_runtime(recipe.runtime), recipe.plan_in(folder))
+        twin.batch_sizes, twin.fallbacks = [recipe.batch], {}
+        twin._launches = {recipe.batch: twin._capture(recipe)}
+        return twin
 
-    def adopt(self, trial: Self) -> None:
+    def adopt(self, twin: Self) -> None:
         # Each is replaced, never changed, and a size is offered last: other threads read them.
-        self.fallbacks = self.fallbacks | trial.fallbacks
-        self._launches = self._launches | trial._launches
+        self.fallbacks = self.fallbacks | twin.fallbacks
+        self._launches = self._launches | twin._launches
         self.batch_sizes = sorted(self._launches)
 
     def _free(self) -> None:
@@ -69,7 +69,7 @@ class BatchModel(CudaModel):
         space.stream.synchronize()
         try:
             with self._budget.all():
-                return functools.partial(Replay(enqueue, space.stream).launch, space.stream)
+                return functools.partial(CudaGraph(enqueue, space.stream).launch, space.stream)
         except Unavailable as error:
             if starts_early():
                 raise ModelError(

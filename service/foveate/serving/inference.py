@@ -9,11 +9,11 @@ import numpy as np
 
 from foveate.channel.messages import View
 from foveate.images.geometry import Box, Size, upright_size
-from foveate.lifecycle.holds import ServedModel
+from foveate.lifecycle.leases import ServedModel
 from foveate.system.allocator import aligned
 
 
-class Order(NamedTuple):
+class InferRequest(NamedTuple):
     """Each model sees each box. All the models are on one worker."""
 
     models: tuple[ServedModel, ...]
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
 
 
 @functools.lru_cache(maxsize=128)  # most uploads have one of a few sizes
-def lay_out(order: Order, stored: tuple[int, int, int], full_size: Size | None) -> Layout:
+def lay_out(order: InferRequest, stored: tuple[int, int, int], full_size: Size | None) -> Layout:
     """`stored` is the width, height and orientation, and `full_size` from before any shrinking."""
     upright = upright_size(*stored)
     boxes = [box.clipped(upright) for box in order.boxes]
@@ -58,7 +58,7 @@ def lay_out(order: Order, stored: tuple[int, int, int], full_size: Size | None) 
     return Layout(views, outputs, room, boxes, group)
 
 
-class Answer(NamedTuple):
+class InferResult(NamedTuple):
     outputs: Sequence[np.ndarray]
     """As the tasks finished them, by model and then by box."""
     boxes: Sequence[Box]

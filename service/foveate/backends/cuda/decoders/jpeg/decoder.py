@@ -9,9 +9,9 @@ import numpy as np
 from foveate.backends.base import ALL_SAMPLINGS, DecoderLimits
 from foveate.backends.cuda import pinning
 from foveate.backends.cuda.decoders.base import Decoder
-from foveate.backends.cuda.decoders.cuda import program
-from foveate.backends.cuda.decoders.cuda.layout import MAX_FILE_BYTES, MAX_SIDE, Slice, slices
-from foveate.backends.cuda.decoders.cuda.program import Program
+from foveate.backends.cuda.decoders.jpeg import program
+from foveate.backends.cuda.decoders.jpeg.layout import MAX_FILE_BYTES, MAX_SIDE, Slice, slices
+from foveate.backends.cuda.decoders.jpeg.program import Program
 from foveate.backends.cuda.memory import Buffer, own
 from foveate.errors import Unavailable, one_line
 from foveate.images.records import Pictures

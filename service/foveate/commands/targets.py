@@ -21,7 +21,7 @@ ANY_PICTURE = Image.radial_gradient("L").resize((64, 64))
 _LASTING = (errno.EACCES, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.ENOTDIR, errno.ENXIO)
 
 
-class Pinned(NamedTuple):
+class Target(NamedTuple):
     model: str
     version: str
     digest: str | None
@@ -36,9 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     client.add_arguments(parser)
 
 
-def pin(
+def fix(
     service: Client, task: RowTask, name: str | None, version: str | None, head: str | None
-) -> Pinned:
+) -> Target:
     """With no name, the service's default. With no version, the one in use, and never a canary."""
     if listed := _listed(service, task, name, version):
         return listed
@@ -48,19 +48,19 @@ def pin(
     return _listed(service, task, reply.model, version) or _source_of(reply)
 
 
-def options(arguments: argparse.Namespace, pinned: Pinned) -> dict[str, Any]:
+def options(arguments: argparse.Namespace, target: Target) -> dict[str, Any]:
     """For the client's methods that take many pictures."""
     return {
         "in_flight": arguments.in_flight,
-        "model": pinned.model,
-        "version": pinned.version,
+        "model": target.model,
+        "version": target.version,
         "output": arguments.head,
         "bits": arguments.bits,
     }
 
 
 def answers(
-    ask: Ask[AnyReply], files: Iterable[Path], pinned: Pinned
+    ask: Ask[AnyReply], files: Iterable[Path], target: Target
 ) -> Iterator[tuple[Path, Outcome[AnyReply]]]:
     """Stops at an answer from another model, and at a fault that is not the file's own."""
     try:
@@ -69,15 +69,15 @@ def answers(
             assert isinstance(file, Path)
             if isinstance(outcome.error, InternalError):
                 outcome = _second_try(ask, file)
-            if not outcome.error and _source_of(outcome.result()) != pinned:
-                raise SetupError(f"The files of {pinned} were replaced during the job.")
+            if not outcome.error and _source_of(outcome.result()) != target:
+                raise SetupError(f"The files of {target} were replaced during the job.")
             if outcome.error and not _is_own_fault(file, outcome.error):
                 raise _stop(file, outcome.error)
             yield file, outcome
     except UnknownModel as error:
         raise SetupError(
-            f"{error} To go on with the job, serve {pinned} again, or run it with no --url and "
-            f"with --model {pinned.model} --model-version {pinned.version}"
+            f"{error} To go on with the job, serve {target} again, or run it with no --url and "
+            f"with --model {target.model} --model-version {target.version}"
         ) from None
 
 
@@ -98,16 +98,16 @@ def _stop(file: Path, error: RequestError | OSError) -> SetupError:
     )
 
 
-def _listed(service: Client, task: RowTask, name: str | None, version: str | None) -> Pinned | None:
+def _listed(service: Client, task: RowTask, name: str | None, version: str | None) -> Target | None:
     for model in service.models():
         chosen = model.name == name if name else task in model.default_for
         if chosen and model.version and version in (None, model.version):
-            return Pinned(model.name, model.version, model.digest)
+            return Target(model.name, model.version, model.digest)
     return None
 
 
-def _source_of(reply: Reply) -> Pinned:
-    return Pinned(reply.model, reply.version, reply.digest)
+def _source_of(reply: Reply) -> Target:
+    return Target(reply.model, reply.version, reply.digest)
 
 
 def _is_own_fault(file: Path, error: RequestError | OSError) -> bool:

@@ -21,7 +21,7 @@ def starts_early() -> bool:
     return int(Device().compute_capability) >= _HOPPER
 
 
-class Replay:
+class CudaGraph:
     """Keeps `enqueue` alive, and so whatever the graph points into."""
 
     def __init__(self, enqueue: Callable[[], None], stream: Any) -> None:

@@ -24,7 +24,7 @@ class ServedModel:
         self.name, self.version = status.key.name, status.key.version
         self.signature = status.manifest.signature(status.labels)
         self.users = 0
-        self._fd, self._byte = state.fds["holds"], self.id + pid
+        self._fd, self._byte = state.fds["leases"], self.id + pid
 
     def enter(self) -> None:
         if not self.users:
@@ -37,35 +37,35 @@ class ServedModel:
             fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, self._byte)
 
 
-class Picks:
+class ResolvedModels:
     """The models that one request has picked. Asking again gives it the same ones."""
 
     def __init__(self) -> None:
-        self.by_wish: dict[object, list[ServedModel]] = {}
+        self.by_key: dict[object, list[ServedModel]] = {}
         self.last: list[ServedModel] = []
         self.name = ""
         """The one model that was meant, even if it could not be had."""
 
-    def keep(self, wish: object, models: list[ServedModel]) -> None:
-        self.by_wish[wish] = models
+    def keep(self, key: object, models: list[ServedModel]) -> None:
+        self.by_key[key] = models
         for model in models:
             model.enter()
 
-    def recall(self, wish: object) -> list[ServedModel]:
-        self.last = self.by_wish[wish]
+    def recall(self, key: object) -> list[ServedModel]:
+        self.last = self.by_key[key]
         self.name = self.last[0].name if len(self.last) == 1 else ""
         return self.last
 
     def release(self) -> None:
-        for models in self.by_wish.values():
+        for models in self.by_key.values():
             for model in models:
                 model.leave()
-        self.by_wish.clear()
+        self.by_key.clear()
 
 
-def is_held(state: SharedState, key: ModelKey) -> bool:
+def is_leased(state: SharedState, key: ModelKey) -> bool:
     """Whether any front end holds this worker's copy of a model."""
-    fd, byte = state.fds["holds"], key.id + os.getpid()
+    fd, byte = state.fds["leases"], key.id + os.getpid()
     try:
         fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
     except (BlockingIOError, PermissionError):

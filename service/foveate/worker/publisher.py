@@ -23,14 +23,14 @@ _MODEL_PARTS = (
 log = logging.getLogger(__name__)
 
 
-class Announcer:
+class StatusPublisher:
     def __init__(self, peers: Peers, metrics: Metrics) -> None:
         self._peers = peers
         self._metrics = metrics
         self._last: WorkerStatus | None = None
         self._fallbacks: dict[str, dict[str, str]] = {}
 
-    def announce(self, status: WorkerStatus) -> None:
+    def publish(self, status: WorkerStatus) -> None:
         if status == self._last:
             return
         self._report_fallbacks("", status.fallbacks)
@@ -39,7 +39,7 @@ class Announcer:
             if before.get(name) != status.models.get(name):
                 self._report(name, before.get(name), status.models.get(name))
         self._last = status
-        self._peers.announce(status.model_dump_json().encode())
+        self._peers.publish(status.model_dump_json().encode())
 
     def _report(self, name: str, old: ModelStatus | None, new: ModelStatus | None) -> None:
         # A series can't be taken back from the other processes, so an unloaded model's is NaN.

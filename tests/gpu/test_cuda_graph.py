@@ -27,7 +27,7 @@ def launch_early(kernel, cells, stream):
 
 
 def test_a_replayed_kernel_never_starts_early(cupy):
-    from foveate.backends.cuda.engines.replay import Replay
+    from foveate.backends.cuda.engines.cuda_graph import CudaGraph
 
     if int(cupy.cuda.Device().compute_capability) < 90:
         pytest.skip("early starts came with Hopper")
@@ -46,5 +46,5 @@ def test_a_replayed_kernel_never_starts_early(cupy):
 
     copied(enqueue)  # loads the kernels
     assert copied(enqueue) == 0
-    replay = Replay(enqueue, stream)
-    assert copied(lambda: replay.launch(stream)) == 1
+    graph = CudaGraph(enqueue, stream)
+    assert copied(lambda: graph.launch(stream)) == 1

@@ -7,8 +7,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from foveate.backends.cuda.decoders.cuda import program
-from foveate.backends.cuda.decoders.cuda.program import Program
+from foveate.backends.cuda.decoders.jpeg import program
+from foveate.backends.cuda.decoders.jpeg.program import Program
 from foveate.images.records import MAX_PIXELS, Pictures
 
 MAX_SIDE = 65500  # libjpeg's limit

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from foveate.images.jpeg import has_flat_area, read_frame
-from foveate.serving.upload import Upload
+from foveate.images.upload import Upload
 from tests.support.pictures import card, encoded, texture, turned, with_segment
 
 PICTURE = Image.fromarray(np.asarray(card((1200, 900))) // 2 + texture(1200, 900) // 2)
