@@ -9,6 +9,7 @@ import tomli_w
 from pydantic import BaseModel, ValidationError
 
 from foveate.errors import ModelError, explain
+from foveate.system import durable
 from foveate.system.folders import mode_of
 
 Table = TypeVar("Table", bound=BaseModel)
@@ -29,12 +30,10 @@ def read_record(path: Path, kind: type[Table]) -> Table:
 
 
 def write_record(path: Path, record: BaseModel) -> None:
-    """Takes effect whole or not at all. The caller holds the folder's lock."""
+    """The record changes whole or not at all. The caller holds the folder's lock."""
     if read_record(path, type(record)) == record:  # so a full disk stops no more than it must
         return
-    draft = path.with_name(f".{path.name}")
-    draft.write_text(tomli_w.dumps(record.model_dump(exclude_none=True)), "utf-8")
-    draft.replace(path)
+    durable.write_text(path, tomli_w.dumps(record.model_dump(exclude_none=True)))
 
 
 def regular(path: Path) -> Path:
