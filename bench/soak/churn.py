@@ -46,9 +46,11 @@ def add_models(server):
             graph = onnx.parser.parse_model(_GRAPH)
             mark = np.eye(3, dtype=np.float32)[GUESTS.index(name)] * 2
             editing.add_constant(graph.graph, "mark", mark)
-            onnx.save(graph, draft / GRAPH)
-            write_labels(draft / LABELS, [name] * 3)
-            Manifest(format=1, task="classify", input={"size": (32, 32)}).write(draft / MANIFEST)
+            onnx.save(graph, draft.folder / GRAPH)
+            write_labels(draft.folder / LABELS, [name] * 3)
+            Manifest(format=1, task="classify", input={"size": (32, 32)}).write(
+                draft.folder / MANIFEST
+            )
     _reload(server, lambda models: all(models.get(g, {}).get("state") == "ready" for g in GUESTS))
 
 

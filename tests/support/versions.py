@@ -30,11 +30,10 @@ def marked(number, megabytes=0):
 
 def add_version(store, megabytes=0, labels=models.LABELS, name=NAME):
     with store.adding(name, new_version=True) as draft:
-        version = store.next_version(name)
-        onnx.save(marked(int(version), megabytes), draft / "model.onnx")
-        models.classifier_manifest().write(draft / "model.toml")
-        write_labels(draft / "labels.txt", labels)
-    return version
+        onnx.save(marked(int(store.next_version(name)), megabytes), draft.folder / "model.onnx")
+        models.classifier_manifest().write(draft.folder / "model.toml")
+        write_labels(draft.folder / "labels.txt", labels)
+    return draft.version
 
 
 def store_with(folder, count, megabytes=0):

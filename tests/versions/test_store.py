@@ -54,7 +54,7 @@ def test_a_version_keeps_the_models_task(store):
         pytest.raises(SetupError, match="can't be a version of it"),
         store.adding(NAME, new_version=True) as draft,
     ):
-        models.style_manifest().write(draft / "model.toml")
+        models.style_manifest().write(draft.folder / "model.toml")
     assert store.versions(NAME) == ["1", "2", "3"]
 
 

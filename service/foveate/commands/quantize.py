@@ -3,9 +3,7 @@
 import argparse
 import hashlib
 import random
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -43,10 +41,10 @@ def run(arguments: argparse.Namespace) -> int:
     original = store.open(name, version or "")
     quantizing.check_suits(original)
     read = partial(examples.read, max_megapixels=settings.max_megapixels, bits=arguments.bits)
-    calibrating, measuring = _draw(arguments.examples, read)
-    with tempfile.TemporaryDirectory() as scratch:
+    with store.adding(name, new_version=True, based_on=original) as draft:
+        calibrating, measuring = _draw(arguments.examples, read)
         copy = quantizing.write_copy(
-            original, _again("Calibrating", calibrating, read), Path(scratch)
+            original, _again("Calibrating", calibrating, read), draft.folder
         )
         found = quantizing.compare(original, copy, _again("Measuring", measuring, read))
         print(f"On {found.pictures} pictures that the calibration did not see:")
@@ -56,12 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"  a picture takes {after:.1f} ms of CPU time, against {before:.1f} ms before")
         if not all(verdict.passed for verdict in found.verdicts.values()):
             raise SetupError(f"The INT8 copy is too far from {name}, so nothing was stored.")
-        with store.adding(name, new_version=True) as draft:
-            store.check_holds(name)
-            version = store.next_version(name)
-            for file in copy.folder.iterdir():
-                shutil.copyfile(file, draft / file.name)
-    print(how_to_use(name, version, arguments.models))
+    print(how_to_use(name, draft.version, arguments.models))
     return 0
 
 

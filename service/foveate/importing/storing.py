@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import onnx
@@ -38,10 +39,10 @@ class Added(NamedTuple):
 
 def add(store: Store, source: str, name: str, choices: Choices, new_version: bool = False) -> Added:
     found = Findings(choices)
-    with store.adding(name, new_version) as draft:
-        version = store.next_version(name)
+    with _explaining(source):
+        previous = _previous(store, name, found) if new_version else None
+    with store.adding(name, new_version, previous.stored if previous else None) as draft:
         with _explaining(source):
-            previous = _previous(store, name, found)
             if source in CATALOGUE.names():
                 graph, keys = _from_catalogue(source, found)
             else:
@@ -53,16 +54,23 @@ def add(store: Store, source: str, name: str, choices: Choices, new_version: boo
             if found["zero_shot"]:
                 graph.metadata_props.add(key=PROMPT, value=found["prompt"])
             graph = normalize(graph, manifest)
-        if manifest.has_labels_file:
-            write_labels(draft / LABELS, labels)
-        manifest.write(draft / MANIFEST)
-        onnx.save(graph, draft / GRAPH)
-        if unbatchable := check(Reference(StoredModel.open(draft))).unbatchable:
-            log.warning("%s", unbatchable)
+        write_model(draft.folder, graph, manifest, labels)
     report = found.report()
     if previous:
         report += inheritance.differences(previous.stored, manifest, labels)
-    return Added(version, manifest, report)
+    return Added(draft.version, manifest, report)
+
+
+def write_model(
+    folder: Path, graph: onnx.ModelProto, manifest: Manifest, labels: list[str]
+) -> None:
+    """Writes a version's files into a draft's folder, and raises ModelError unless they run."""
+    if manifest.has_labels_file:
+        write_labels(folder / LABELS, labels)
+    manifest.write(folder / MANIFEST)
+    onnx.save(graph, folder / GRAPH)
+    if unbatchable := check(Reference(StoredModel.open(folder))).unbatchable:
+        log.warning("%s", unbatchable)
 
 
 def _previous(store: Store, name: str, found: Findings) -> Previous | None:
@@ -78,7 +86,7 @@ def _previous(store: Store, name: str, found: Findings) -> Previous | None:
 
 
 def _from_catalogue(name: str, found: Findings) -> tuple[onnx.ModelProto, dict[str, Any]]:
-    """Its manifest leaves nothing open."""
+    """Fetches a model whose manifest in the catalogue answers every question."""
     choices = found.choices
     if choices.arch or choices.output or choices.output_range or found.heads or choices.examples:
         flags = "--arch, --output, --output-range, --head and --examples"
@@ -86,6 +94,8 @@ def _from_catalogue(name: str, found: Findings) -> tuple[onnx.ModelProto, dict[s
     manifest, graph, labels = catalogue.fetch(name)
     reason = "from the catalogue"
     found.state(reason, task=manifest.task)
+    if manifest.task == "embed":
+        found.state(reason, embedding=manifest.output["size"])
     if found["task"] != manifest.task:
         raise SetupError(f"{name} is a model to {manifest.task}, not to {found['task']}")
     refuse_idle_flags(found)

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import logging
 import os
 import re
 import shutil
 import stat
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +22,12 @@ from foveate.repository.labels import read_labels
 from foveate.repository.manifest import Manifest
 from foveate.repository.records import read_record, regular, write_record
 from foveate.repository.versions import FIRST, GRAPH, LABELS, MANIFEST, Trial, Versions
-from foveate.system.folders import entries, locked, mode_of
+from foveate.system import durable
+from foveate.system.folders import entries, is_locked, locked, mode_of
 from foveate.tasks import TaskName
 from foveate.tasks.signature import Signature
+
+log = logging.getLogger(__name__)
 
 DRAFT = ".draft-"
 """Begins the name of a folder that is being written or deleted."""
@@ -39,7 +43,7 @@ class StoredModel:
     labels: list[str]
     version: str = FIRST
     model_name: str = ""
-    """For a version whose folder is not named after the model."""
+    """The model's name, where the version's folder is not named after it."""
     graph_fd: int | None = None
     """A copy of the graph in memory, which stands in for the folder's. It lives as long as this."""
 
@@ -78,6 +82,15 @@ class StoredModel:
         return digest.hexdigest()
 
 
+@dataclass
+class Draft:
+    """A version that is being written, which no reader of the store can see yet."""
+
+    folder: Path
+    version: str = ""
+    """The number that it got, once it has been stored."""
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -100,7 +113,7 @@ class Store:
         return rule.candidates(task, {name: self.tasks_of(name) for name in self.names()})
 
     def tasks_of(self, name: str, version: str = "") -> list[TaskName]:
-        """Empty if the manifest can't be read."""
+        """A version's tasks. The list is empty if its manifest can't be read."""
         with suppress(ModelError):
             return Manifest.read(regular(self.folder_of(name, version) / MANIFEST)).tasks
         return []
@@ -129,7 +142,7 @@ class Store:
         return read_record(self.folder / DEFAULTS, DefaultsRecord).root
 
     def record_defaults(self, defaults: Defaults) -> None:
-        """Call it inside `writing`."""
+        """Writes defaults.toml. The caller is inside `writing`."""
         write_record(self.folder / DEFAULTS, DefaultsRecord(defaults))
 
     def history(self, name: str) -> Versions:
@@ -148,40 +161,45 @@ class Store:
         return self.history(name).trial()
 
     def next_version(self, name: str) -> str:
-        """Inside `adding`, the number that the draft will get."""
+        """The number that a draft would get if it were stored now."""
         return str(self.history(name).last() + 1) if self.versions(name) else FIRST
 
     def folder_of(self, name: str, version: str = "") -> Path:
         return self.history(name).folder_of(version or self.in_use(name)[0])
 
     def open(self, name: str, version: str = "") -> StoredModel:
-        """With no version, the default one."""
+        """Opens a version, by default the one that answers requests which name none."""
         version = version or self.in_use(name)[0]
         stored = StoredModel.open(self.folder_of(name, version))
         return replace(stored, model_name=name, version=version)
 
     @contextmanager
-    def adding(self, name: str, new_version: bool = False) -> Iterator[Path]:
-        """A draft folder, which becomes the model, or its next version, if the block ends well.
+    def adding(
+        self, name: str, new_version: bool = False, based_on: StoredModel | None = None
+    ) -> Iterator[Draft]:
+        """Gives a draft, which becomes the model, or its next version, if the block ends well.
 
-        Without `new_version`, raises FileExistsError if the name is taken, perhaps while we
-        waited for our turn.
+        The block may be slow, so other writers go on meanwhile. The draft is refused if one of them
+        has changed the version that it is `based_on`. Without `new_version`, FileExistsError says
+        that the name is taken, before the block or after it.
         """
         if not _NAME.fullmatch(name) or name == DEFAULTS:
             raise SetupError(f"{name!r} can't be a model's name: use letters, digits, . _ and -")
-        with self.writing(), tempfile.TemporaryDirectory(prefix=DRAFT, dir=self.folder) as scratch:
-            versions = self.history(name)
-            if versions.folder.exists() and not (new_version and versions.stored()):
-                raise FileExistsError(name)
-            version = self.next_version(name)
-            (draft := Path(scratch) / name).mkdir()
+        with self._naming_write_errors(), ExitStack() as stack:
+            digest = based_on.digest if based_on else ""
+            with self.writing():
+                self._check_free(name, new_version)
+                scratch = stack.enter_context(_scratch_in(self.folder))
+            draft = Draft(scratch / name)
+            draft.folder.mkdir()
             yield draft
-            if version != FIRST:
-                self.check_same_tasks(name, Manifest.read(draft / MANIFEST).tasks)
-                versions.reserve(int(version))
-            self.record_defaults(self.defaults())  # before the new model sways the rule
-            draft.rename(versions.folder_of(version))
-            self.record_defaults(self.defaults())
+            for file in draft.folder.iterdir():  # the slow part of storing needs no lock either
+                durable.flush(file)
+            with self.writing():
+                self._check_free(name, new_version)
+                if based_on:
+                    self._check_unchanged(name, based_on.version, digest)
+                draft.version = self._keep(name, draft.folder)
 
     def use(self, name: str, versions: Sequence[str]) -> None:
         """Chooses the versions to serve, the default first, and ends any trial."""
@@ -210,16 +228,47 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Writers take turns."""
+        """Makes writers take turns. A roll-back waits for this lock, so hold it briefly."""
+        if is_locked(self.folder):
+            log.info("Waiting for another command that is writing to %s", self.folder)
+        with self._naming_write_errors(), locked(self.folder):
+            for scratch in self.folder.glob(f"{DRAFT}*"):
+                if not is_locked(scratch):  # its writer was killed
+                    shutil.rmtree(scratch, ignore_errors=True)
+            yield
+
+    @contextmanager
+    def _naming_write_errors(self) -> Iterator[None]:
         try:
-            with locked(self.folder):
-                for leftover in self.folder.glob(f"{DRAFT}*"):  # from a writer that was killed
-                    shutil.rmtree(leftover, ignore_errors=True)
-                yield
-        except FileExistsError:
+            yield
+        except (FileExistsError, BrokenPipeError):
             raise
         except OSError as error:
             raise SetupError(f"Can't write to {self.folder}: {error.strerror or error}") from None
+
+    def _check_free(self, name: str, new_version: bool) -> None:
+        if (self.folder / name).exists() and not (new_version and self.versions(name)):
+            raise FileExistsError(name)
+
+    def _check_unchanged(self, name: str, version: str, digest: str) -> None:
+        with suppress(ModelError):
+            if self.open(name, version).digest == digest:
+                return
+        raise SetupError(
+            f"Version {version} of {name} was replaced or removed meanwhile, so nothing was "
+            "stored. Run the command again."
+        )
+
+    def _keep(self, name: str, draft: Path) -> str:
+        """Moves a finished draft into place, and returns its version."""
+        versions, version = self.history(name), self.next_version(name)
+        if version != FIRST:
+            self.check_same_tasks(name, Manifest.read(draft / MANIFEST).tasks)
+            versions.reserve(int(version))
+        self.record_defaults(self.defaults())  # before the new model sways the rule
+        durable.rename(draft, versions.folder_of(version))
+        self.record_defaults(self.defaults())
+        return version
 
     def _entries(self) -> list[str]:
         return [name for name in entries(self.folder) if name[0] != "." and name != "lost+found"]
@@ -230,6 +279,20 @@ class Store:
         if not (mode := mode_of(path)):
             return True
         return stat.S_ISDIR(mode) and not os.access(path, os.R_OK | os.X_OK, effective_ids=True)
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder, whose lock tells other writers that it is still in use."""
+    with (
+        tempfile.TemporaryDirectory(
+            prefix=DRAFT,
+            dir=folder,
+            ignore_cleanup_errors=True,  # another writer may sweep it up first
+        ) as scratch,
+        locked(Path(scratch)),
+    ):
+        yield Path(scratch)
 
 
 def _is_utf8(name: str) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_LOCK = ".lock"
+
 
 def entries(folder: Path) -> list[str]:
     """The names in a folder, sorted. What can't be listed has none."""
@@ -15,7 +17,7 @@ def entries(folder: Path) -> list[str]:
 
 
 def mode_of(path: Path) -> int:
-    """0 for what is out of reach, where pathlib's own tests may raise."""
+    """The file's mode, or 0 if it is out of reach. pathlib's own tests may raise there."""
     try:
         return path.stat().st_mode
     except OSError:
@@ -24,11 +26,21 @@ def mode_of(path: Path) -> int:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Makes the folder if need be. The kernel drops the lock if its holder dies."""
+    """Holds the folder's lock, and makes the folder if need be. A holder that dies frees it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except FileExistsError:
         raise NotADirectoryError(0, "It is not a folder") from None
-    with (folder / ".lock").open("a") as lock:
+    with (folder / _LOCK).open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def is_locked(folder: Path) -> bool:
+    """Whether any process is inside `locked` for this folder."""
+    try:
+        with (folder / _LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
