@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -17,6 +17,8 @@ Outputs = Sequence[np.ndarray]
 # As strict as a cosine of 0.99, which leaves room for other GPUs, and it sees a wrong scale too.
 _MAX_RELATIVE_ERROR = 0.14
 _NOISE = 0.01
+TOLERANCE = 0.25
+"""Two versions' numbers agree within this share of an output's spread, or of a vector's length."""
 
 
 class Task(ABC):
@@ -110,6 +112,20 @@ class RowTask(Task):
     @abstractmethod
     def to_json(self, row: np.ndarray, options: Any) -> str:
         """A finished row as a member of a JSON object."""
+
+    @property
+    @abstractmethod
+    def rule(self) -> str:
+        """Says what two versions must have in common to agree, as in "they agree on ..."."""
+
+    @abstractmethod
+    def agrees(
+        self, rows: np.ndarray, other: Self, other_rows: np.ndarray, spread: np.ndarray
+    ) -> np.ndarray:
+        """Says for each picture whether another version's row keeps `rule`.
+
+        `spread` is each of our outputs' standard deviation over many pictures.
+        """
 
     def compare(self, got: Outputs, expected: Outputs) -> None:
         ours, theirs = np.array(got), np.array(expected)

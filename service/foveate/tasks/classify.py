@@ -1,16 +1,16 @@
 """A picture to a score for each class."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, GetPydanticSchema, PositiveInt
 from pydantic_core.core_schema import custom_error_schema
 
 from foveate.errors import BadParameter, ModelError
-from foveate.tasks.base import Outputs, RowTask
+from foveate.tasks.base import TOLERANCE, Outputs, RowTask
 from foveate.tasks.input import Input, Table
 
 Activation = Literal["softmax", "sigmoid", "none"]
@@ -26,6 +26,13 @@ Threshold = Annotated[
 
 _MAX_SIGMOID_ERROR = 0.05
 _USUAL_TOP_K = 5
+_USUAL_THRESHOLD = 0.5
+_ROUNDING = 1e-3  # FP16 changes a number by this share, even where the output has no spread
+_RULES = {
+    "softmax": "the best label",
+    "sigmoid": "the labels that pass their thresholds",
+    "none": f"every number, to within {TOLERANCE:.0%} of its spread",
+}
 
 
 class Output(Table):
@@ -106,6 +113,33 @@ class Classify(RowTask):
         if self._is_binary(outputs[0]):
             outputs = np.hstack([-outputs, outputs])  # 1 - p and p
         return sigmoid(outputs)
+
+    @property
+    def rule(self) -> str:
+        return _RULES[self.activation]
+
+    def agrees(
+        self, rows: np.ndarray, other: Self, other_rows: np.ndarray, spread: np.ndarray
+    ) -> np.ndarray:
+        """Labels are matched by name, since a new version may have them in another order."""
+        if self.activation != "none":
+            tags = self.activation == "sigmoid"
+            ours, theirs = self._named(rows, tags), other._named(other_rows, tags)
+            return np.array([a == b for a, b in zip(ours, theirs, strict=True)], bool)
+        if sorted(self.labels) != sorted(other.labels):
+            return np.zeros(len(rows), bool)
+        order, other_order = (np.argsort(each.labels, kind="stable") for each in (self, other))
+        error = np.abs(other_rows[:, other_order] - rows[:, order])
+        return np.asarray(
+            (error <= (TOLERANCE * spread + _ROUNDING * np.abs(rows))[:, order]).all(1)
+        )
+
+    def _named(self, rows: np.ndarray, by_threshold: bool) -> Iterator[set[str] | str]:
+        """Gives each row's labels that pass their thresholds, or else its best label."""
+        least = self._thresholds if self.output.thresholds else _USUAL_THRESHOLD
+        for row in rows:
+            passing = (row >= least).nonzero()[0].tolist() if by_threshold else []
+            yield {self.labels[index] for index in passing} or self.labels[row.argmax()]
 
     def check_sense(self, outputs: Outputs) -> None:
         if outputs[0].shape != (self.width,) and not self._is_binary(outputs[0]):

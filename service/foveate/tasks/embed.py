@@ -1,14 +1,14 @@
 """A picture to a vector, for search and clustering."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, PositiveInt
 from pydantic_core import to_json
 
 from foveate.errors import ModelError
-from foveate.tasks.base import Outputs, RowTask
+from foveate.tasks.base import TOLERANCE, Outputs, RowTask
 from foveate.tasks.input import Input, Table
 
 _MIN_COSINE = 0.99
@@ -37,6 +37,18 @@ class Embed(RowTask):
 
     def to_json(self, row: np.ndarray, options: object) -> str:
         return f'"embedding":{to_json(row.tolist()).decode()}'
+
+    @property
+    def rule(self) -> str:
+        return f"the vector, to within {TOLERANCE:.0%} of its length"
+
+    def agrees(
+        self, rows: np.ndarray, other: Self, other_rows: np.ndarray, spread: np.ndarray
+    ) -> np.ndarray:
+        if other.width != self.width:
+            return np.zeros(len(rows), bool)
+        error, length = (np.linalg.norm(each, axis=1) for each in (other_rows - rows, rows))
+        return np.asarray(error <= TOLERANCE * length)
 
     def check_sense(self, outputs: Outputs) -> None:
         if outputs[0].shape != (self.width,):
