@@ -1,5 +1,6 @@
 """Which part of a picture a model sees, and at what scale."""
 
+import math
 import re
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,9 @@ Rounding = Literal["floor", "round"]
 
 # Most style nets halve a picture twice, and their reflection padding needs two pixels to be left.
 STYLE_MULTIPLE = 4
-_BOX = re.compile(",".join([r" *(-?[0-9]{1,9})(?:\.0*)? *"] * 4))
+_EDGE = r" *(-?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?) *"
+_BOX, _FRACTION = re.compile(",".join([_EDGE] * 4)), re.compile("[.eE]")
+_MAX_EDGE = 10**9
 
 
 class Box(NamedTuple):
@@ -26,16 +29,25 @@ class Box(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Box":
-        """Fractions are refused, since shares of the picture would pass for a box of one pixel."""
+        """Rounds fractions as Pillow's crop does, but leaves a sliver one pixel."""
         match = _BOX.fullmatch(text)
-        if not match or ("." in text and max(map(int, match.groups())) <= 1):
+        edges = [float(edge) for edge in match.groups()] if match else []
+        if not edges or max(map(abs, edges)) >= _MAX_EDGE:
             raise BadParameter(
                 f"box: {text[:60]!r} is not left,top,right,bottom in whole pixels, "
                 "such as 10,20,110,220."
             )
-        if min((box := cls(*map(int, match.groups()))).size) <= 0:
-            raise BadParameter(f"box: {text} is empty. Give left,top,right,bottom, not a width.")
-        return box
+        if max(edges) < 2 and _FRACTION.search(text):
+            raise BadParameter(
+                f"box: {text[:60]} looks like shares of the picture. "
+                "Give left,top,right,bottom in whole pixels."
+            )
+        if edges[0] >= edges[2] or edges[1] >= edges[3]:
+            raise BadParameter(
+                f"box: {text[:60]} is empty. Give left,top,right,bottom, not a width."
+            )
+        (left, right), (top, bottom) = _rounded(*edges[::2]), _rounded(*edges[1::2])
+        return cls(left, top, right, bottom)
 
     @property
     def size(self) -> Size:
@@ -100,6 +112,13 @@ def fit_and_pad(size: Size, max_side: int, multiple: int = STYLE_MULTIPLE) -> Wi
     scale = min(1, max_side / max(size))
     width, height = (max(1, round(side * scale)) for side in size)
     return Window(width, height, 0, 0, _padded(width, multiple), _padded(height, multiple))
+
+
+def _rounded(start: float, end: float) -> tuple[int, int]:
+    if round(start) < round(end):
+        return round(start), round(end)
+    middle = math.floor((start + end) / 2)
+    return middle, middle + 1
 
 
 def _half(margin: int, rounding: Rounding) -> int:
