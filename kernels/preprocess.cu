@@ -57,6 +57,17 @@ struct Upright {
 
 __device__ inline float sinc(float x) { return x < 1e-6f ? 1.0f : sinpif(x) / (3.14159265f * x); }
 
+// The source pixel under a resized pixel's centre. Mirrors _nearest in images/resize.py: where the
+// centre lies between two pixels, the rounding of Pillow's sum of steps decides.
+__device__ inline int nearest(long long index, long long resized, int side) {
+  const long long twice = (2 * index + 1) * side;
+  if (twice % (2 * resized) || resized > 1 << 14) return twice / (2 * resized);
+  const double step = double(side) / resized;
+  double centre = step / 2;
+  for (int i = 0; i < index; ++i) centre += step;
+  return int(centre);
+}
+
 // The source pixels behind one resized pixel, along one axis. At an edge the taps that would
 // fall outside are left out, and dividing by the weights' sum makes up for them.
 template <Filter filter>
@@ -66,7 +77,7 @@ struct Taps {
 
   __device__ Taps(long long index, long long resized, int side) {
     if (filter == NEAREST) {
-      first = (2 * index + 1) * side / (2 * resized);
+      first = nearest(index, resized, side);
       count = 1;
       start = step = 0.0f;
       return;

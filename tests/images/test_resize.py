@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from PIL import Image
 
 from foveate.images.geometry import centre_crop
@@ -27,3 +29,11 @@ def test_upright(orientation):
 def test_a_strip_is_never_resized_in_full(filter):
     strip = np.full((1, 4_000_000, 3), 90, np.uint8)  # 786 GB at a short side of 256
     assert (resample(strip, centre_crop((4_000_000, 1), 256, (224, 224)), filter) == 90).all()
+
+
+@given(st.integers(1, 3000), st.integers(1, 500))
+@example(320, 48)
+def test_nearest_takes_pillows_pixel_where_a_centre_lies_between_two(side, resized):
+    pixels = texture(side, 1)
+    window = centre_crop((side, 1), (resized, 1), (resized, 1))
+    assert_resampled(resample(pixels, window, "nearest"), pixels, window, "nearest", levels=0)

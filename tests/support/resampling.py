@@ -50,9 +50,5 @@ def assert_resampled(got, pixels, window, filter, levels=1.01):
     columns = np.minimum(window.left + np.arange(window.width), size[0] - 1)
     error = np.abs(got.astype(np.float64) - whole[np.ix_(rows, columns)])
     assert np.isfinite(error).all()
-    if filter == "nearest":
-        # A centre that falls exactly between two pixels goes either way in Pillow's floats.
-        error[(2 * rows + 1) * pixels.shape[0] % (2 * size[1]) == 0] = 0
-        error[:, (2 * columns + 1) * pixels.shape[1] % (2 * size[0]) == 0] = 0
     # A cubic's weights add up to more than one, so a rounding between the passes can count twice.
     assert error.max() <= levels + (filter in ("bicubic", "lanczos"))

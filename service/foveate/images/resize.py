@@ -12,6 +12,7 @@ from foveate.images.geometry import Window
 from foveate.images.records import Pixels
 
 Filter = Literal["bilinear", "bicubic", "lanczos", "bilinear-opencv", "nearest"]
+_MAX_ADDED_STEPS = 1 << 14  # a thin strip can be resized to far more, which would take too long
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
@@ -53,7 +54,15 @@ def resample(
 
 
 def _nearest(side: int, resized: int, start: int, count: int) -> np.ndarray:
-    return (2 * np.arange(start, start + count) + 1) * side // (2 * resized)
+    """Returns the source pixel under the centre of each of `count` resized pixels.
+
+    Pillow adds up its steps, so their rounding decides where a centre lies between two pixels.
+    """
+    if resized > _MAX_ADDED_STEPS:
+        return (2 * np.arange(start, start + count) + 1) * side // (2 * resized)
+    steps = np.full(start + count, side / resized)
+    steps[0] /= 2
+    return steps.cumsum()[start:].astype(np.int64)
 
 
 def _span(side: int, resized: int, start: int, count: int) -> tuple[slice, float, float]:
