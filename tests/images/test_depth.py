@@ -1,6 +1,7 @@
-"""Samples of 10 or 12 bits that are stored in 16."""
+"""Samples of 10 to 14 bits that are stored in 16."""
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 
@@ -36,7 +37,11 @@ def netpbm(samples, bits=None):
     return head.encode() + samples.astype(">u2").tobytes()
 
 
-each_format = pytest.mark.parametrize("write", [png, tiff, netpbm])
+def jxl(samples, bits=None):
+    return imagecodecs.jpegxl_encode(samples.squeeze(), lossless=True, effort=1, bitspersample=bits)
+
+
+each_format = pytest.mark.parametrize("write", [png, tiff, netpbm, jxl])
 
 
 @each_picture
@@ -54,12 +59,57 @@ def test_samples_that_pass_the_stated_depth_have_been_scaled_already(write, pict
 
 @each_picture
 @each_format
-def test_a_file_that_says_nothing_needs_the_option(write, picture):
-    data = write(deep(picture, 12))
+@pytest.mark.parametrize("bits", [12, 13, 14])
+def test_a_file_that_says_nothing_needs_the_option(write, picture, bits):
+    data = write(deep(picture, bits))
     with pytest.raises(UnsupportedMedia, match="`bits`"):
         shown(data)
-    assert_close(shown(data, bits=12), picture, 0)
-    assert_close(shown(data, bits=16), picture / 16, 1)
+    assert_close(shown(data, bits=bits), picture, 0)
+    assert_close(shown(data, bits=16), picture / 2 ** (16 - bits), 1)
+
+
+FAULTS = {
+    "one hot pixel": np.s_[5, 7],
+    "a cluster": np.s_[:2, :2],
+    "scattered ones": np.s_[3::20, 3::20],
+    "a stuck column": np.s_[:, 40],
+}
+
+
+def with_hot(samples, where):
+    samples = samples.copy()
+    samples[where] = 65535
+    return samples
+
+
+@each_picture
+@each_format
+@pytest.mark.parametrize("fault", FAULTS)
+def test_hot_pixels_do_not_pass_for_the_pictures_white(write, picture, fault):
+    samples = deep(picture, 12)
+    data = write(with_hot(samples, FAULTS[fault]))
+    with pytest.raises(UnsupportedMedia, match=f"reach only {samples.max()}"):
+        shown(data)
+    assert_close(np.median(shown(data, bits=12) - picture), 0, 0)
+
+
+@pytest.mark.parametrize("write", [png, tiff])
+def test_hot_pixels_do_not_overrule_a_stated_depth(write):
+    assert_close(shown(write(with_hot(deep(RGB, 12), np.s_[0, 0]), 12))[1:], RGB[1:], 0)
+
+
+@pytest.mark.parametrize("kind", [np.int32, np.float32])
+def test_hot_pixels_do_not_give_a_range_to_a_type_that_has_none(kind):
+    with pytest.raises(UnsupportedMedia, match="`bits`"):
+        shown(odd.tiff(kind(with_hot(deep(RGB, 12), np.s_[0, 0]))))
+
+
+@each_format
+@pytest.mark.parametrize(("side", "noise"), [(3, 300), (8, 300), (1, 1)])
+def test_a_small_bright_object_on_black_needs_no_option(write, side, noise):
+    samples = np.random.default_rng(0).integers(0, noise, (128, 192, 1), np.uint16)
+    samples[50 : 50 + side, 70 : 70 + side] = 40_000
+    assert_close(shown(write(samples)), samples / 257, 0.5)
 
 
 @each_format

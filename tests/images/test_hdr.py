@@ -56,10 +56,33 @@ def heic(signal, transfer, primaries=BT2020, **options):
     return file.getvalue()
 
 
-def png(signal, transfer, primaries=BT2020):
+def with_coding(data, transfer, primaries=BT2020, full_range=True):
+    chunk = odd.png_chunk(b"cICP", bytes([primaries, transfer, 0, full_range]))
+    return data[:33] + chunk + data[33:]
+
+
+def png(signal, transfer, primaries=BT2020, full_range=True):
     order = [2, 1, 0, 3][: signal.shape[2]]
     data = cv2.imencode(".png", np.uint16(signal[..., order] * 65535))[1].tobytes()
-    return data[:33] + odd.png_chunk(b"cICP", bytes([primaries, transfer, 0, 1])) + data[33:]
+    return with_coding(data, transfer, primaries, full_range)
+
+
+def narrow_png(signal, transfer, primaries=BT2020):
+    stored = signal.copy()
+    stored[..., :3] = (16 + 219 * signal[..., :3]) / 256  # an opacity always has the full range
+    return png(stored, transfer, primaries, full_range=False)
+
+
+def jxl(signal, transfer, primaries=BT2020):
+    curve, colours = (
+        {PQ: "PeQ", HLG: "HLG"}[transfer],
+        {BT2020: "202", DISPLAY_P3: "DCI"}[primaries],
+    )
+    height, width, channels = signal.shape
+    head = f"P7\nWIDTH {width}\nHEIGHT {height}\nDEPTH {channels}\nMAXVAL 65535\n"
+    head += f"TUPLTYPE {'RGB_ALPHA' if channels == 4 else 'RGB'}\nENDHDR\n"
+    pam = head.encode() + (signal * 65535).astype(">u2").tobytes()
+    return odd.cjxl(pam, "-d", "0.1", "-x", f"color_space=RGB_D65_{colours}_Rel_{curve}")
 
 
 def icc_profile(transfer):
@@ -71,7 +94,7 @@ def corners(data, bits=None):
     return shown(data, bits)[32::64, 48::96].reshape(4, 3)
 
 
-@pytest.mark.parametrize("write", [avif, heic, png])
+@pytest.mark.parametrize("write", [avif, heic, png, narrow_png, jxl])
 @pytest.mark.parametrize(("transfer", "primaries"), [(PQ, BT2020), (HLG, BT2020), (PQ, DISPLAY_P3)])
 def test_ordinary_colours_come_back(write, transfer, primaries):
     data = write(coded(linear(COLOURS), transfer, primaries), transfer, primaries)
@@ -84,7 +107,7 @@ def test_other_depths(bits):
     assert_close(corners(avif(coded(linear(PALE), PQ), PQ, bits=bits)), PALE, 6)
 
 
-@pytest.mark.parametrize("write", [avif, heic, png])
+@pytest.mark.parametrize("write", [avif, heic, png, narrow_png, jxl])
 def test_transparency_goes_on_white(write):
     signal = np.dstack([coded(linear(COLOURS), PQ), np.full((128, 192), 0.4)])
     assert_close(corners(write(signal, PQ)), COLOURS * 0.4 + 255 * 0.6, 4)
@@ -108,3 +131,10 @@ def test_an_icc_profile_does_not_hide_the_box_that_says_so():
     head, tail = encoded(stored, "AVIF", icc_profile=icc_profile(UNSTATED)).split(b"nclx")
     data = head + b"nclx" + struct.pack(">HH", BT2020, PQ) + tail[4:]
     assert_close(corners(data), PALE)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "P", "RGB", "RGBA"])
+def test_an_ordinary_png_may_have_videos_narrow_range(mode):
+    stored = Image.fromarray(np.uint8([[0, 16, 89, 235, 255]])).convert(mode)
+    data = with_coding(encoded(stored, "PNG"), transfer=1, primaries=1, full_range=False)
+    assert shown(data)[0, :, 1].tolist() == [0, 0, 85, 255, 255]

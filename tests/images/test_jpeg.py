@@ -1,16 +1,18 @@
 from contextlib import suppress
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from foveate.errors import RequestError, TruncatedImage
+from foveate.errors import ImageTooLarge, RequestError, TruncatedImage, UnsupportedMedia
 from foveate.images import formats
 from foveate.images.decode import read_size
 from foveate.images.jpeg import has_flat_area, read_frame
+from tests.support.decoded import shown
 from tests.support.pictures import JPEG, card, encoded, texture, turned, with_segment
 
 WITH_THUMBNAIL = with_segment(JPEG, 0xE1, b"Exif\0\0" + encoded(card((8, 8))))
@@ -50,7 +52,7 @@ def test_orientation_in_xmp_alone():
     ],
     ids=["RGB-coded", "CMYK", "stray bytes"],
 )
-def test_what_the_hardware_must_not_see(data):
+def test_what_a_workers_decoder_must_not_see(data):
     assert read_frame(data).sampling == ""
 
 
@@ -110,3 +112,34 @@ def test_arbitrary_bytes_raise_only_request_errors(start, rest):
         format = formats.identify(start + rest)
         size = read_frame(start + rest)[:2] if format == "JPEG" else read_size(start + rest, format)
         assert min(size) > 0
+
+
+@pytest.mark.parametrize(
+    ("marker", "payload"), [(0xE0, b"JFIF\0"), (0xEE, b"Adobe"), (0xE2, b"ICC_PROFILE\0")]
+)
+def test_a_segment_that_is_too_short_to_say_anything_is_passed_over(marker, payload):
+    np.testing.assert_array_equal(shown(with_segment(JPEG, marker, payload)), shown(JPEG))
+
+
+FRAME = JPEG.index(b"\xff\xc0")
+LOSSLESS = bytes(imagecodecs.jpeg8_encode(np.asarray(card()), lossless=True))
+NOT_READ = {
+    "lossless JPEG in YCbCr": JPEG[:20] + LOSSLESS[4 + int.from_bytes(LOSSLESS[4:6]) :],
+    "DNL": JPEG[: FRAME + 5] + bytes(2) + JPEG[FRAME + 7 : -2] + b"\xff\xdc\0\4\0\x80\xff\xd9",
+    "fractional": JPEG[: FRAME + 11] + b"\x31\0\2\x21" + JPEG[FRAME + 15 :],
+}
+
+
+@pytest.mark.parametrize("kind", NOT_READ)
+def test_a_kind_that_is_not_read_is_named_and_not_called_damaged(kind):
+    with pytest.raises(UnsupportedMedia, match=kind):
+        shown(NOT_READ[kind])
+
+
+def test_a_lossless_jpeg_in_rgb_is_read():
+    np.testing.assert_array_equal(shown(LOSSLESS), card())
+
+
+def test_a_header_of_too_many_segments_is_past_a_limit_and_not_damaged():
+    with pytest.raises(ImageTooLarge, match="4,096 segments"):
+        shown(JPEG[:2] + b"\xff\xfe\0\2" * 4096 + JPEG[2:])

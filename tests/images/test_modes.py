@@ -30,11 +30,20 @@ def avif(levels, mode, bits, monkeypatch):
     return imagecodecs.avif_encode(whole(levels, bits).squeeze(), 90, speed=10, bitspersample=bits)
 
 
+def jxl(levels, mode, bits, monkeypatch):
+    return imagecodecs.jpegxl_encode(whole(levels, bits).squeeze(), 98, bitspersample=bits)
+
+
 def png_cut_in_its_last_chunk(levels, mode, bits, monkeypatch):
     return imagecodecs.png_encode(whole(levels, bits).squeeze())[:-5]
 
 
-DEPTHS = {heic: (8, 10, 12), avif: (8, 10, 12), png_cut_in_its_last_chunk: (8, 16)}
+DEPTHS = {
+    heic: (8, 10, 12),
+    avif: (8, 10, 12),
+    jxl: (8, 10, 16),
+    png_cut_in_its_last_chunk: (8, 16),
+}
 
 
 @pytest.mark.parametrize("huge", [False, True])

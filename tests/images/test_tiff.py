@@ -129,3 +129,18 @@ def test_a_cut_off_file_is_still_refused(data):
         (start,), (length,) = file.pages.first.dataoffsets, file.pages.first.databytecounts
     with pytest.raises(TruncatedImage):
         shown(data[: start + length // 2])
+
+
+def test_planes_of_subsampled_ycbcr_are_named_and_not_called_damaged():
+    data = odd.tiff(RGB, photometric="ycbcr", subsampling=(1, 1), planarconfig="separate")
+    file = io.BytesIO(odd.with_tags(data, StripByteCounts=[GREY.size // n for n in (1, 4, 4)]))
+    with tifffile.TiffFile(file) as opened:
+        opened.pages.first.tags["YCbCrSubSampling"].overwrite((2, 2))
+    with pytest.raises(UnsupportedMedia, match=r"YCBCR.*SEPARATE"):
+        shown(file.getvalue())
+
+
+@pytest.mark.parametrize("samples", [RGB, GREY], ids=["RGB", "grey"])
+def test_colours_that_no_tag_names_are_not_guessed(samples):
+    with pytest.raises(UnsupportedMedia, match="PhotometricInterpretation"):
+        shown(renumbered(odd.tiff(samples), {262: 263}))

@@ -2,10 +2,15 @@
 
 import io
 import re
+import shutil
 import struct
+import subprocess
+import tempfile
 import zlib
+from pathlib import Path
 
 import numpy as np
+import pytest
 import tifffile
 from PIL import Image
 
@@ -63,12 +68,17 @@ def gif_with(blocks):
     return data[:position] + blocks + data[position:]
 
 
-def run_length_bmp(size, palette, codes):
+def bmp(size, depth, compression, tables, body, colours=0, header_size=40):
+    """`tables` are the bit masks or the palette, which follow the header's first 40 bytes."""
+    start = 54 + len(tables)
+    header = struct.pack("<2sI4xI", b"BM", start + len(body), start)
+    fields = (header_size, *size, 1, depth, compression, len(body), colours)
+    return header + struct.pack("<IiiHHII8xI4x", *fields) + tables + body
+
+
+def run_length_bmp(size, palette, codes, depth=8):
     colours = b"".join(bytes([blue, green, red, 0]) for red, green, blue in palette)
-    start = 54 + len(colours)
-    header = struct.pack("<2sI4xI", b"BM", start + len(codes), start)
-    header += struct.pack("<IiiHHII8xI4x", 40, *size, 1, 8, 1, len(codes), len(palette))
-    return header + colours + codes
+    return bmp(size, depth, {8: 1, 4: 2}[depth], colours, codes, len(palette))
 
 
 def with_scans(count, size=(192, 128)):
@@ -97,3 +107,14 @@ def cropped(format, orientation=1, size=(320, 256)):
         boxes, index = boxes + int.from_bytes(data[boxes : boxes + 4]), index + 1
     data[data.index(index, data.index(b"ipma") + 15)] |= 0x80  # a crop must be marked essential
     return bytes(data)
+
+
+def cjxl(data, *flags):
+    """Converts a file with libjxl's own program, which can write what imagecodecs can't."""
+    if not shutil.which("cjxl"):
+        pytest.skip("needs cjxl")
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "in"), Path(folder, "out.jxl")
+        source.write_bytes(data)
+        subprocess.run(["cjxl", source, result, "-e", "3", *flags], check=True, capture_output=True)
+        return result.read_bytes()

@@ -9,13 +9,13 @@ from PIL import Image
 
 from foveate.images import faults, limits, tones
 from foveate.images.geometry import Box, Size, upright_size
-from foveate.images.readers import png, webp
+from foveate.images.readers import netpbm, png, webp
 from foveate.images.readers.base import Reader, shrink_factor
 from foveate.images.readers.bmp import BmpReader
 from foveate.images.readers.gif import GifReader
 from foveate.images.readers.heif import AvifReader, HeicReader
 from foveate.images.readers.jpeg import JpegReader
-from foveate.images.readers.netpbm import NetpbmReader
+from foveate.images.readers.jxl import JxlReader
 from foveate.images.readers.tiff import TiffReader
 from foveate.images.records import Pixels
 
@@ -26,12 +26,13 @@ _READERS: dict[str, type[Reader]] = {
     "GIF": GifReader,
     "HEIF": HeicReader,
     "JPEG": JpegReader,
+    "JXL": JxlReader,
     "PNG": png.PngReader,
-    "PPM": NetpbmReader,
+    "PPM": netpbm.NetpbmReader,
     "TIFF": TiffReader,
     "WEBP": webp.WebpReader,
 }
-_STATED_SIZES = {"PNG": png.stated_size, "WEBP": webp.stated_size}
+_STATED_SIZES = {"PNG": png.stated_size, "PPM": netpbm.stated_size, "WEBP": webp.stated_size}
 
 
 class Decoded(NamedTuple):

@@ -4,16 +4,17 @@ import re
 
 from foveate.errors import EmptyBody, UnsupportedMedia
 
-SUPPORTED = "JPEG, PNG, WebP, AVIF, HEIC, GIF, BMP, TIFF or Netpbm"
+SUPPORTED = "JPEG, PNG, WebP, AVIF, HEIC, JPEG XL, GIF, BMP, TIFF or Netpbm"
 _HEAD = 256
 
-# Each group has the name of the Pillow plugin that reads the format.
+# Each group has our name for a format, which is also Pillow's where Pillow reads it.
 _IMAGES = re.compile(
     rb"(?P<JPEG>\xff\xd8\xff)"
     rb"|(?P<PNG>\x89PNG\r\n\x1a\n)"
     rb"|(?P<WEBP>RIFF....WEBP)"
     rb"|(?P<AVIF>....ftyp(?:avi[fs]|m[is]f1(?:....){1,6}?avi[fs]))"
     rb"|(?P<HEIF>....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1))"
+    rb"|(?P<JXL>\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n)"
     rb"|(?P<GIF>GIF8[79]a)"
     rb"|(?P<BMP>BM.{13}\0\0\0)"
     rb"|(?P<TIFF>II[*+]\0|MM\0[*+])"
@@ -47,9 +48,9 @@ _OTHERS = {
     rb"@": "a file's name; curl reads a file with --data-binary @NAME",
     rb"data:|/9j/|iVBORw0K": 'base64 text, which belongs in JSON: {"image": "..."}',
     rb"--\S+\r\n": "multipart data with no boundary in its Content-Type",
+    rb"[\w.%-]{1,40}=[\w.%+*~-]": "a URL-encoded form. A form must be sent as multipart/form-data",
     rb"PK\x03\x04": "a ZIP archive",
     rb"\x1f\x8b": "gzip data",
-    rb"\xff\x0a|....JXL ": "a JPEG XL picture",
     rb"....jP  |\xff\x4f\xff\x51": "a JPEG 2000 picture",
     rb"8BPS": "a Photoshop document",
     rb"%!PS": "PostScript",
@@ -69,7 +70,7 @@ def is_image(data: bytes) -> bool:
 
 
 def identify(data: bytes) -> str:
-    """The name of the Pillow plugin for `data`."""
+    """Returns the format's name, or raises an error that says what the file is instead."""
     image = _IMAGES.match(data)
     if image and image.lastgroup != "TIFF":
         return str(image.lastgroup)

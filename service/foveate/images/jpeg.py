@@ -1,7 +1,6 @@
 """Reads a JPEG's markers, to learn whether it is whole and which decoder can be trusted with it.
 
-The hardware decoder reports success on half a file and on colours that it gets wrong, so both
-must be known before it sees the file.
+A front end runs this on its event loop for every JPEG, so it reads no pixels and is bounded.
 """
 
 import re
@@ -111,8 +110,6 @@ def segments(data: bytes) -> Iterator[Segment]:
             position, stray = position + skipped, stray + skipped
             if in_header and stray >= _MAX_STRAY_BYTES:
                 raise _no_picture()
-    if in_header:
-        raise _no_picture()
     raise ImageTooLarge(f"The JPEG has more than {_MAX_SEGMENTS:,} segments.")
 
 
@@ -152,7 +149,11 @@ def _describe(frame: bytes, orientation: int, plain: bool, progressive: bool) ->
     if len(frame) < 9:
         raise CorruptImage("The JPEG does not declare its size.")
     bits, height, width = struct.unpack_from(">BHH", frame)
-    if not width or not height:
+    if width and not height:
+        raise UnsupportedMedia(
+            "This JPEG leaves its height to a DNL segment after its pixels, which is not supported."
+        )
+    if not width:
         raise CorruptImage(f"The JPEG declares a size of {width}x{height}.")
     if bits != 8:
         raise UnsupportedMedia(f"This is a {bits}-bit JPEG. Only 8-bit ones are supported.")

@@ -1,6 +1,7 @@
 """Limits that keep a small file from costing a great deal. docs/pictures.md states each."""
 
 import io
+import math
 
 from foveate.errors import ImageTooLarge
 from foveate.images.geometry import Size
@@ -9,6 +10,7 @@ from foveate.images.records import MAX_PIXELS
 MAX_SIDE = 1_000_000
 MAX_PIECES = 100_000
 """Chunks, strips, tiles or blocks in one file. Each costs a turn of a loop in Python."""
+_CHANNELS_IN_A_PIXEL = 8  # more count as further pixels
 
 
 class MeteredFile(io.BytesIO):
@@ -37,8 +39,9 @@ def check_sides(size: Size) -> None:
         )
 
 
-def check_hidden_pixels(shown: Size, stored_pixels: int) -> None:
-    """Budgets count the pixels that are shown, but whole tiles are decoded before any crop."""
+def check_hidden_pixels(shown: Size, stored_pixels: int, channels: int = 1) -> None:
+    """Budgets count the pixels that are shown, but whole tiles and layers must be decoded."""
+    stored_pixels *= math.ceil(channels / _CHANNELS_IN_A_PIXEL)
     if stored_pixels > 2 * shown[0] * shown[1] + MAX_PIXELS:
         raise ImageTooLarge(
             f"The picture is {shown[0]}x{shown[1]}, but {stored_pixels / 1e6:.0f} megapixels "

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -11,8 +12,11 @@ from foveate.images.records import Pixels
 _BAND = 1 << 20
 # Resampling and colour conversion leave floats a little outside their range.
 _OVERSHOOT = 0.1
-# Samples of 10 or 12 bits stay below this, and would be nearly black as 16-bit ones.
-_SHALLOW = 1 << 12
+# A sensor's hot pixels are scattered: they fill no square of this size, and are under this share.
+_SMALLEST_OBJECT = np.ones((3, 3), np.uint8)
+_MAX_HOT_SHARE = 0.05
+_QUARTER = (1 << 14) - 1  # of the 16-bit range. Samples of up to 14 bits never pass it
+_NARROW_BLACK, _NARROW_WHITE = 16, 235  # in 8 bits
 
 
 @dataclass
@@ -37,6 +41,14 @@ class Samples:
         opacity = array[..., -1] if array.shape[2] > len(mode) else None
         return cls(array[..., : len(mode)], mode, stated_white, opacity)
 
+    def widen_range(self) -> None:
+        """Stretches video's narrow range of levels over the whole of the samples' integer type."""
+        dtype = self.colours.dtype
+        white = self.stated_white = np.iinfo(dtype).max
+        levels = np.arange(white + 1) * 256 / (white + 1)
+        widened = np.interp(levels, (_NARROW_BLACK, _NARROW_WHITE), (0, white))
+        self.colours = widened.round().astype(dtype)[self.colours]
+
     def to_image(self, bits: int | None = None) -> Image.Image:
         """`bits` says how many of a deep sample's bits are used, whatever the file says."""
         white = self._white(bits)
@@ -59,14 +71,30 @@ class Samples:
             return self.stated_white
         if self.colours.dtype.name != "uint16":
             return _usual_white(self.colours)
-        high = self.colours.max()
-        if high < _SHALLOW and self.colours.min() < high:
-            raise UnsupportedMedia(
-                f"This picture's 16-bit samples reach only {high}, and the file does not say how "
-                "many of their bits are used. Give the option `bits`: bits=12 for a 12-bit "
-                "camera, or bits=16 if the picture really is nearly black."
-            )
-        return 65535
+        if passes(self.colours, _QUARTER) or self.colours.min() == self.colours.max():
+            return 65535
+        high = self.colours.max(where=self.colours <= _QUARTER, initial=0)
+        raise UnsupportedMedia(
+            f"This picture's 16-bit samples reach only {high}, apart from any hot pixels, and the "
+            "file does not say how many of their bits are used. Give the option `bits`: bits=12 "
+            "for a 12-bit camera, or bits=16 if the picture really is that dark."
+        )
+
+
+def passes(samples: np.ndarray, level: float) -> bool:
+    """Whether the picture has something brighter than `level`, apart from hot pixels."""
+    bright = np.zeros(samples.shape[:2], bool)
+    for channel in np.moveaxis(samples, 2, 0):
+        bright |= channel > level
+    if not (count := np.count_nonzero(bright)):
+        return False
+    if count > _MAX_HOT_SHARE * bright.size:
+        return True
+    if cv2.erode(bright.view(np.uint8), _SMALLEST_OBJECT, borderValue=0).any():
+        return True
+    # Specks on a blank ground are all that there is to see, so they are the picture.
+    ground = samples[np.unravel_index(bright.argmin(), bright.shape)]
+    return bool((samples == ground).all(where=~bright[..., None]))
 
 
 @np.errstate(invalid="ignore")  # NaN, which marks missing data, becomes black
@@ -117,10 +145,11 @@ def _usual_white(samples: np.ndarray) -> float:
         return 1
     low, high = _range(samples)
     for white in (2**8 - 1, 2**16 - 1, 2**32 - 1):
-        if low >= -_OVERSHOOT * white and white / 4 < high <= white * (1 + _OVERSHOOT):
+        fits = low >= -_OVERSHOOT * white and high <= white * (1 + _OVERSHOOT)
+        if fits and passes(np.atleast_3d(samples), white / 4):
             return white
     raise UnsupportedMedia(
-        f"This TIFF has {samples.dtype.name} samples from {low:g} to {high:g}, and nothing says "
+        f"This file has {samples.dtype.name} samples from {low:g} to {high:g}, and nothing says "
         "which value is black and which is white. If black is 0, give the option `bits`, such as "
         "bits=12 for a white of 4,095. Or save it with 8-bit or 16-bit unsigned samples."
     )

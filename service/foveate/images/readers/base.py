@@ -87,7 +87,7 @@ class Reader:
         """Takes a decoder's grey or colour, with or without an opacity, the shortest way."""
         image: Image.Image | Pixels
         channels = np.atleast_3d(pixels).shape[2]
-        if self._is_huge or (channels == 4 and pixels[..., 3].min() < 255):
+        if self._is_huge or channels == 2 or (channels == 4 and pixels[..., 3].min() < 255):
             image = as_image(pixels, order)
         elif (channels, order) == (3, "BGR"):
             image = pixels
@@ -97,15 +97,17 @@ class Reader:
         return Loaded(image, self.size, self._orientation())
 
     def _samples_by_opencv(self, data: bytes) -> Samples:
-        samples = Samples.of(self._decode_by_opencv(data))
+        samples = Samples.of(decode_by_opencv(data, self.size))
         samples.colours = samples.colours[..., ::-1]
         return samples
 
-    def _decode_by_opencv(self, data: bytes) -> np.ndarray:
-        samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-        if samples is None or samples.shape[1::-1] != self.size:
-            raise ValueError("some of its pixels are missing or invalid")
-        return samples
+
+def decode_by_opencv(data: bytes, size: Size) -> np.ndarray:
+    """Returns grey, BGR or BGRA samples at their stored depth. `size` is what the header gave."""
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if samples is None or samples.shape[1::-1] != size:
+        raise ValueError("some of its pixels are missing or invalid")
+    return samples
 
 
 def as_image(pixels: np.ndarray, order: Literal["RGB", "BGR"]) -> Image.Image:

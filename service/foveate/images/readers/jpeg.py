@@ -12,9 +12,10 @@ MAX_SCANS = 500
 """Each is a pass over the whole picture. Encoders write about ten."""
 _MAX_TABLE_BYTES = 1 << 20
 
-_PROGRESSIVE, _HUFFMAN_FRAMES = 0xC2, (0xC0, 0xC1, 0xC2)
-_READABLE_FRAMES = (*_HUFFMAN_FRAMES, 0xC3, 0xC9, 0xCA)
+_PROGRESSIVE, _LOSSLESS, _HUFFMAN_FRAMES = 0xC2, 0xC3, (0xC0, 0xC1, 0xC2)
+_READABLE_FRAMES = (*_HUFFMAN_FRAMES, _LOSSLESS, 0xC9, 0xCA)
 _JFIF, _APP2, _ADOBE = 0xE0, 0xE2, 0xEE
+_COLOUR_SEGMENTS = {_JFIF: (b"JFIF\0", 14), _APP2: (b"ICC_PROFILE\0", 14), _ADOBE: (b"Adobe", 12)}
 _END_MARKER = b"\xff\xd9"
 
 
@@ -78,12 +79,23 @@ def _checked_segments(data: bytes, first_scan_only: bool) -> Iterator[jpeg.Segme
 
 
 def _check_kind(data: bytes, segments: list[jpeg.Segment]) -> None:
-    """Pillow would call these damaged."""
-    coding, start, _ = next(each for each in segments if each[0] in jpeg.FRAMES)
+    """Refuses the valid kinds that libjpeg can't decode, which Pillow would call damaged."""
+    coding, start, end = next(each for each in segments if each[0] in jpeg.FRAMES)
     if coding not in _READABLE_FRAMES:
         raise UnsupportedMedia("Hierarchical and lossless arithmetic JPEGs are not supported.")
-    if data[start + 5] == 2:
-        raise UnsupportedMedia("This JPEG has two channels, which are neither grey nor colour.")
+    channels, factors = data[start + 5], data[start + 7 : end : 3]
+    if channels == len(factors) and channels not in (1, 3, 4):
+        raise UnsupportedMedia(f"This JPEG has {channels} channels, so is neither grey nor colour.")
+    for along_an_axis in ([each >> 4 for each in factors], [each & 15 for each in factors]):
+        if any(each and max(along_an_axis) % each for each in along_an_axis):
+            raise UnsupportedMedia("This JPEG's fractional colour sampling is not supported.")
+    if coding == _LOSSLESS and channels > 1 and _states_ycbcr(data, segments):
+        raise UnsupportedMedia("A lossless JPEG in YCbCr is not supported. Export it as a PNG.")
+
+
+def _states_ycbcr(data: bytes, segments: list[jpeg.Segment]) -> bool:
+    starts = {each[0]: each[1] for each in segments if _bears_on_colour(data, each)}
+    return _JFIF in starts or (_ADOBE in starts and data[starts[_ADOBE] + 11] != 0)
 
 
 def _has_every_scan(data: bytes, segments: list[jpeg.Segment]) -> bool:
@@ -107,6 +119,14 @@ def _without_metadata(data: bytes, segments: list[jpeg.Segment]) -> Iterator[byt
         if marker == jpeg.SCAN:
             yield memoryview(data)[start - 4 :]
             return
-        is_profile = marker == _APP2 and data.startswith(b"ICC_PROFILE\0", start)
-        if marker <= _JFIF or marker == _ADOBE or is_profile:
+        if marker < _JFIF or _bears_on_colour(data, (marker, start, end)):
             yield data[start - 4 : end]
+
+
+def _bears_on_colour(data: bytes, segment: jpeg.Segment) -> bool:
+    """Whether this is a JFIF, ICC or Adobe segment that is long enough for libjpeg to heed."""
+    marker, start, end = segment
+    if marker not in _COLOUR_SEGMENTS:
+        return False
+    name, length = _COLOUR_SEGMENTS[marker]
+    return data.startswith(name, start) and end - start >= length

@@ -22,7 +22,7 @@ from foveate.images import hdr
 from foveate.images.geometry import Size
 from foveate.images.limits import MAX_PIECES, too_many_pieces
 from foveate.images.readers.base import Loaded, Reader
-from foveate.images.tones import Samples
+from foveate.images.tones import Samples, passes
 
 _SIGNATURE, _DEPTH = 8, 24
 _END = b"\0\0\0\0IEND\xaeB`\x82"
@@ -57,25 +57,28 @@ class PngReader(Reader):
         chunks = sorted(_needed_chunks(data), key=lambda chunk: chunk[0] == b"IDAT")
         self._chunks = dict(chunks)
         self._stream = [chunk[8:-4] for kind, chunk in chunks if kind == b"IDAT"]
+        self._is_narrow = False
         if len(coding := self._body(b"cICP")) == 4:
-            self._coding = hdr.Coding(*coding[:2])
+            self._coding, self._is_narrow = hdr.Coding(*coding[:2]), coding[3] == 0
         super().__init__(b"".join([data[:_SIGNATURE], *(chunk for _, chunk in chunks)]), format)
 
     def load(self) -> Loaded:
         info, depth = self._image.info, self._data[_DEPTH]
+        if self._image.mode == "L" and info.get("transparency", 256) < 2**depth:
+            # Pillow scales the samples to 8 bits, but not the value that stands for transparent.
+            info["transparency"] = info["transparency"] * 255 // (2**depth - 1)
         if self._coding.is_hdr:
             levels = self._samples()
             image = hdr.to_srgb(levels, self._coding, np.iinfo(levels.colours.dtype).max)
             return Loaded(image, self.size, self._orientation())
+        if self._is_narrow:
+            return Loaded(self._samples(), self.size, self._orientation())
         if depth == 16:
             return Loaded(self._deep_samples(), self.size, self._orientation())
         if not (self._is_huge or "transparency" in info or self._image.mode == "LA"):
             # These are quicker. Pillow passes over more damage, and words the rest better.
             with suppress(DeflateError, SpngError):
                 return self._finish(spng_decode(self._uncompressed()), "RGB")
-        if self._image.mode == "L" and info.get("transparency", 256) < 2**depth:
-            # Pillow scales the samples to 8 bits, but not the value that stands for transparent.
-            info["transparency"] = info["transparency"] * 255 // (2**depth - 1)
         loaded = super().load()
         if self._ends_early():
             raise TruncatedImage("The PNG file is cut off: its pixels end early.")
@@ -124,7 +127,10 @@ class PngReader(Reader):
             raise
         if samples.mode == "L" and "transparency" in self._image.info:  # which OpenCV ignores
             shown = samples.colours[..., 0] != self._image.info["transparency"]
-            samples.opacity = shown * np.uint16(65535)
+            white = np.iinfo(samples.colours.dtype).max
+            samples.opacity = shown * samples.colours.dtype.type(white)
+        if self._is_narrow:
+            samples.widen_range()
         return samples
 
     def _deep_samples(self) -> Samples:
@@ -132,8 +138,7 @@ class PngReader(Reader):
         colours = 3 if len(significant) >= 3 else 1
         if 0 < (bits := max(significant[:colours], default=0)) <= 16:
             # The standard wants samples scaled up to 16 bits, but some cameras leave them.
-            fits = samples.colours.max() < 2**bits
-            samples.stated_white = 2**bits - 1 if fits else 65535
+            samples.stated_white = 65535 if passes(samples.colours, 2**bits - 1) else 2**bits - 1
         return samples
 
     def _orientation(self) -> int:

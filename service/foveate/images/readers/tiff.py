@@ -10,7 +10,7 @@ import weakref
 import tifffile
 from PIL import TiffImagePlugin, TiffTags, UnidentifiedImageError
 
-from foveate.errors import ImageTooLarge, TruncatedImage
+from foveate.errors import ImageTooLarge, TruncatedImage, UnsupportedMedia
 from foveate.images import exif, formats, limits
 from foveate.images.geometry import upright_size
 from foveate.images.readers import tiff_samples
@@ -23,11 +23,14 @@ TiffImagePlugin.READ_LIBTIFF = True
 _MAX_PAGES = 16
 _MAX_DIRECTORY_BYTES = 4 << 20
 _MAX_SAMPLE_BYTES = 2 << 30
-_SAMPLES_IN_A_PIXEL = 8  # more count as further pixels
 _MAX_REREAD_BYTES = 1 << 28
 _SENSOR_DATA = (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)
 _PER_LEVEL = ("ColorMap", "TransferFunction")  # with 16 bits, each has 3 x 65,536 numbers
 _PLANAR_COLOURS = [tifffile.PHOTOMETRIC[name] for name in ("RGB", "SEPARATED", "YCBCR")]
+# A fax is black on white, and the old JPEG compression implies YCbCr.
+_SELF_EVIDENT = [
+    tifffile.COMPRESSION[name] for name in ("CCITTRLE", "CCITTFAX3", "CCITTFAX4", "OJPEG")
+]
 _STRINGS = (tifffile.DATATYPE.BYTE, tifffile.DATATYPE.ASCII, tifffile.DATATYPE.UNDEFINED)
 
 
@@ -41,6 +44,11 @@ class TiffReader(Reader):
         tiff = tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False)
         self._page = page = _main_page(tiff)
         _check_cost(page, len(data))
+        if "PhotometricInterpretation" not in page.tags and page.compression not in _SELF_EVIDENT:
+            raise UnsupportedMedia(
+                "This TIFF has no PhotometricInterpretation tag, so nothing says which colours "
+                "its samples stand for. Save it again with a program that writes the tag."
+            )
         self._turn = exif.valid_orientation(page.tags.valueof("Orientation"))
         self.size = upright_size(page.imagewidth, page.imagelength, self._turn)
         file.bytes_left = math.inf
@@ -111,7 +119,7 @@ def _check_cost(page: tifffile.TiffPage, file_size: int) -> None:
     if page.is_tiled:
         width, height = width + -width % page.tilewidth, height + -height % page.tilelength
     pixels = width * height * max(page.imagedepth, page.tiledepth)
-    limits.check_hidden_pixels(size, pixels * math.ceil(page.samplesperpixel / _SAMPLES_IN_A_PIXEL))
+    limits.check_hidden_pixels(size, pixels, page.samplesperpixel)
     sample_bytes = pixels * page.samplesperpixel * (page.dtype.itemsize if page.dtype else 1)
     if sample_bytes > _MAX_SAMPLE_BYTES:
         raise ImageTooLarge(
@@ -126,6 +134,7 @@ def _suits_pillow(page: tifffile.TiffPage) -> bool:
         or (page.parent.is_bigtiff and page.parent.byteorder == ">")
         or page.compression == tifffile.COMPRESSION.WEBP
         or (is_planar and page.photometric not in _PLANAR_COLOURS)
+        or (is_planar and page.is_subsampled)
         or tiff_samples.has_8_bit_palette(page)
         or 0 in page.dataoffsets  # a sparse file
     )

@@ -9,7 +9,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
 from foveate.errors import TruncatedImage, UnsupportedMedia
 from foveate.images.readers import webp
 from foveate.images.records import Pixels
-from foveate.images.tones import Samples, to_8_bits
+from foveate.images.tones import Samples, passes, to_8_bits
 
 # Not those, such as JPEG, in which each tile declares a size of its own that nothing has checked.
 _COMPRESSIONS = {
@@ -49,7 +49,8 @@ def read(page: TiffPage) -> Samples:
     if not can_read(page):
         raise UnsupportedMedia(
             f"This kind of TIFF is not supported: {page.samplesperpixel} {page.dtype} samples, "
-            f"{_name(page.photometric)} colour, {_name(page.compression)} compression. "
+            f"{_name(page.photometric)} colour, {_name(page.compression)} compression, "
+            f"{_name(page.planarconfig)} planar configuration. "
             "Save it as 8-bit RGB."
         )
     check_whole(page)
@@ -94,7 +95,7 @@ def _check_webp_sizes(page: TiffPage) -> None:
 def _stated_white(page: TiffPage, colours: np.ndarray) -> int | None:
     if colours.dtype == "uint16" and "MaxSampleValue" in page.tags:
         stated = int(np.max(page.tags["MaxSampleValue"].value))
-        if colours.max() <= stated < 1 << page.bitspersample:
+        if 0 < stated < 1 << page.bitspersample and not passes(colours, stated):
             return stated
     if colours.dtype.kind in "bu" and page.bitspersample < 16:
         return (1 << page.bitspersample) - 1

@@ -6,7 +6,7 @@ from foveate.errors import TruncatedImage
 from foveate.images import faults
 from foveate.images.geometry import Size
 from foveate.images.limits import MAX_PIECES, too_many_pieces
-from foveate.images.readers.base import Loaded, Reader
+from foveate.images.readers.base import Loaded, Reader, decode_by_opencv
 
 HEAD_BYTES = 30
 _FIRST_CHUNK, _CHUNK_HEADER, _FRAME_HEADER = 12, 8, 16
@@ -36,7 +36,7 @@ class WebpReader(Reader):
         if not is_animated:  # OpenCV would read on into the metadata if the pixels end early
             return self._finish(webp_decode(self._data), "RGB")
         if self._is_huge:
-            return self._finish(self._decode_by_opencv(self._data), "BGR")
+            return self._finish(decode_by_opencv(self._data, self.size), "BGR")
         return super().load()
 
     def _orientation(self) -> int:
