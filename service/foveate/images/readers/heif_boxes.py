@@ -15,23 +15,23 @@ Property = tuple[bytes, memoryview]
 
 def primary_properties(data: bytes) -> list[Property]:
     """In the order in which they apply. A bare animation has none."""
-    top = dict(_boxes(memoryview(data)))
+    top = dict(boxes(memoryview(data)))
     if b"meta" not in top:
         return []
-    meta = dict(_boxes(top[b"meta"][_VERSION_AND_FLAGS:]))
+    meta = dict(boxes(top[b"meta"][_VERSION_AND_FLAGS:]))
     if b"pitm" not in meta or b"iprp" not in meta:
         return []
     primary = int.from_bytes(meta[b"pitm"][_VERSION_AND_FLAGS:])
-    boxes = list(_boxes(meta[b"iprp"]))
-    properties = list(_boxes(dict(boxes)[b"ipco"]))
-    tables = (contents for kind, contents in boxes if kind == b"ipma")
-    for item, numbers in itertools.chain.from_iterable(map(_associations, tables)):
+    children = list(boxes(meta[b"iprp"]))
+    properties = list(boxes(dict(children)[b"ipco"]))
+    tables = (contents for kind, contents in children if kind == b"ipma")
+    for item, numbers in itertools.chain.from_iterable(map(associations, tables)):
         if item == primary:
             return [properties[number - 1] for number in numbers if number]
     return []
 
 
-def _boxes(data: memoryview) -> Iterator[Property]:
+def boxes(data: memoryview) -> Iterator[Property]:
     """libheif limits the boxes within a box, but not those at the top."""
     position = 0
     for _ in range(_MAX_BOXES + 1):
@@ -46,7 +46,7 @@ def _boxes(data: memoryview) -> Iterator[Property]:
     raise ImageTooLarge(f"The file has more than {_MAX_BOXES:,} boxes. Save the picture again.")
 
 
-def _associations(table: memoryview) -> Iterator[tuple[int, list[int]]]:
+def associations(table: memoryview) -> Iterator[tuple[int, list[int]]]:
     """Each item, with the numbers of its properties. A number's top bit marks it as essential."""
     version, flags, items = struct.unpack_from(">B2xBI", table)
     head = struct.Struct(">IB" if version else ">HB")
