@@ -6,7 +6,8 @@ import signal
 import socket
 import ssl
 import subprocess
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext, suppress
 
 import httpx
 import pytest
@@ -16,9 +17,9 @@ from foveate.api import tls
 from foveate.errors import SetupError
 from foveate.settings import Settings
 from tests.support import models
-from tests.support.grpc import address, connect, image, refusal, triton
+from tests.support.grpc import address, connect, grpc, image, refusal, triton
 from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded
-from tests.support.server import Server, status_of
+from tests.support.server import Server, status_of, with_module
 from tests.support.tls import certificates
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
@@ -121,3 +122,74 @@ def test_unusable_files_are_named_with_the_cause(files, tmp_path):
     ]:
         with pytest.raises(SetupError, match=words):
             tls.load(Settings(tls_cert=files.tls_cert, tls_key=wrong))
+
+
+def test_silent_connections_give_way_at_the_limit_on_open_files(start, files, tmp_path):
+    code = """
+import resource, sys
+if "serve" in sys.orig_argv:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (300, 300))
+"""
+    limited = with_module(tmp_path, "sitecustomize", code)
+    server = start(env=limited, trust=files.authority, **files.settings)
+    with ExitStack() as stack:
+        silent = [stack.enter_context(plain(server)) for _ in range(400)]
+        late = encrypted(server, files)
+        late.sendall(HEALTH)
+        assert status_of(late) == 200
+        silent[0].settimeout(20)  # a handshake's own limit is a minute
+        assert silent[0].recv(1) == b""
+    assert "Traceback" not in server.log
+
+
+def test_a_replaced_front_end_needs_neither_file(start, tmp_path):
+    files = certificates(tmp_path)
+    server = start(grpc_port=0, trust=files.authority, **files.settings)
+    files.tls_key.unlink()
+    files.tls_cert.write_text("half written")
+    server.children("api")[0].kill()
+    server.wait_for_log("Starting another")
+    assert server.metric("foveate_front_end_restarts_total") == 1
+    options = {"ssl": True, "root_certificates": str(files.authority)}
+    with triton.InferenceServerClient(address(server), **options) as client:
+        assert client.is_server_live()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+@pytest.mark.parametrize(
+    ("kind", "works"),
+    [
+        ("rsa:2048", True),
+        ("ec -pkeyopt ec_paramgen_curve:P-256", True),
+        ("ec -pkeyopt ec_paramgen_curve:P-384", True),
+        ("ec -pkeyopt ec_paramgen_curve:P-521", False),
+        ("ed25519", False),
+        ("rsa-pss", False),
+    ],
+)
+def test_only_keys_that_grpc_cannot_use_are_refused(tmp_path, kind, works):
+    certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    command = f"openssl req -x509 -nodes -subj /CN=localhost -newkey {kind}".split()
+    subprocess.run([*command, "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    assert grpc_shakes_hands(certificate.read_bytes(), key.read_bytes()) == works
+    assert tls.load(Settings(tls_cert=certificate, tls_key=key))
+    with nullcontext() if works else pytest.raises(SetupError, match="gRPC takes only"):
+        tls.load(Settings(tls_cert=certificate, tls_key=key, grpc_port=0))
+
+
+def grpc_shakes_hands(certificate, key):
+    """Asks the library itself, since a later release may take more kinds of key."""
+    server = grpc.server(ThreadPoolExecutor(1))
+    try:
+        port = server.add_secure_port(
+            "127.0.0.1:0", grpc.ssl_server_credentials([(key, certificate)])
+        )
+    except RuntimeError:
+        return False
+    server.start()
+    name = [("grpc.ssl_target_name_override", "localhost")]
+    trust = grpc.ssl_channel_credentials(certificate)
+    with grpc.secure_channel(f"127.0.0.1:{port}", trust, name) as channel:
+        status = channel.unary_unary("/No/Method").future(b"").code()
+    server.stop(0).wait()
+    return status == grpc.StatusCode.UNIMPLEMENTED

@@ -8,8 +8,8 @@ import uvicorn
 import uvloop
 
 from foveate.api import tls
+from foveate.api.accepting import Acceptor
 from foveate.api.app import create_app
-from foveate.api.connection import timed_connection
 from foveate.channel.supervision import ChildConfig, keep_reporting
 from foveate.monitoring import logs
 from foveate.monitoring.metrics import Metrics
@@ -42,11 +42,9 @@ async def serve(child: ChildConfig) -> None:
     metrics = Metrics(child.state.path("metrics"), child.number)
     service = Service(child.settings, child.state, metrics, child.number)
     listener = socket.socket(fileno=child.listener)
-    context = tls.load(child.settings)
     config = uvicorn.Config(
         create_app(service),
-        http=timed_connection(child.settings.request_timeout, listener),
-        ssl_context_factory=(lambda *_: context) if context else None,
+        http=Acceptor(listener, service.admission, tls.load(child.settings)),  # type: ignore[arg-type]
         ws="none",
         lifespan="off",
         log_config=None,

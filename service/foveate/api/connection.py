@@ -1,24 +1,24 @@
 """One HTTP connection: uvicorn's protocol, with limits on what a client can make it hold or do."""
 
 import asyncio
-import resource
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import httptools
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT, FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from foveate.api.problems import Problem
+from foveate.api.unsent import UnsentReply
 from foveate.errors import HeadersTooLarge, MalformedBody, Overloaded, RequestError
+from foveate.serving.admission import Admission
 
 _MAX_HEAD_BYTES = 64 * 1024
 _CHUNKED = -1
 _LINGER_SECONDS = 1
-_SPARE_FILES = 128
-"""Kept from the connections, for the channel, the page and libraries that load late."""
 
 
 class _Flow(FlowControl):
@@ -52,28 +52,44 @@ class _OneWrite:
 class Connection(HttpToolsProtocol):
     """Parses one request at a time. What a client sends ahead waits as plain bytes."""
 
-    header_seconds: ClassVar[float]
-    listener: ClassVar[socket.socket | None]
-    max_connections: ClassVar[int]
-    _adopting: ClassVar[set[asyncio.Task[None]]] = set()
     flow: _Flow
     _timer: asyncio.TimerHandle | None = None
     _running: Any = None
     _unread = b""
     _in_head = _refused = False
     _head_bytes = 0
-    """Parsed since the last body or whole head, so a chunked body's trailers count too."""
+    """It counts from the last body or whole head, so it covers a chunked body's trailers too."""
     _body_left = 0
+
+    def __init__(
+        self, admission: Admission, on_open: Callable[["Connection"], bool], **of_uvicorn: Any
+    ) -> None:
+        """`on_open` hears of the new socket, and returns whether the service has room for it."""
+        super().__init__(**of_uvicorn)
+        self._admission = admission
+        self._on_open = on_open
+
+    def socket_opened(self, transport: asyncio.Transport) -> None:
+        """With TLS this comes before the handshake, and `connection_made` after it."""
+        self.transport = transport
+        self.unsent = UnsentReply(self._admission, transport)
+        self.connections.add(self)
+        self._has_room = self._on_open(self)
+        self._close_when_idle()
+
+    def socket_closed(self) -> None:
+        """If a TLS handshake fails, this comes and `connection_lost` does not."""
+        self.connections.discard(self)
+        self.unsent.release()
+        self._unset_keepalive_if_required()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.flow = _Flow(transport)
-        if len(self.connections) > self.max_connections:
-            self._make_room()
-        self._close_when_idle()
-        if self.listener and self.listener.fileno() < 0:  # too late for the drain to see it
-            transport.close()
-        self._accept_the_rest()
+        if self.scheme == "http":
+            self.socket_opened(transport)
+        if not self._has_room:
+            self._refuse(Overloaded("The service has too many connections. Raise `ulimit -n`."))
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -83,8 +99,18 @@ class Connection(HttpToolsProtocol):
             self._running = None
         # After a reset, its timers would hold the last request and any unread upload.
         self._stop_timer()
-        self._unset_keepalive_if_required()
+        self.socket_closed()
         self.cycle = None  # type: ignore[assignment]  # the two refer to each other
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        if self.scheme == "http":
+            self.unsent.hold()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self.scheme == "http":
+            self.unsent.release()
 
     def shutdown(self) -> None:
         was_open = not self.transport.is_closing()
@@ -115,7 +141,8 @@ class Connection(HttpToolsProtocol):
             self.flow.held = False
             self.flow.resume_reading()
         if (self._in_head or self._head_bytes) and not self._timer:
-            self._timer = self.loop.call_later(self.header_seconds, self.transport.close)
+            seconds = self._admission.settings.request_timeout
+            self._timer = self.loop.call_later(seconds, self.transport.close)
         elif self.cycle and self.cycle.response_complete:  # the rest of a refused upload
             self._close_when_idle()
 
@@ -162,10 +189,16 @@ class Connection(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: Any, app: Any) -> None:
         self._running = cycle
+        if not self.unsent.gone.is_set():  # or a second reply would wait, and not be counted
+            app = partial(self._after_last_reply, app)
         super()._start_asgi_task(cycle, app)
 
+    async def _after_last_reply(self, app: Any, *arguments: object) -> None:
+        await self.unsent.gone.wait()
+        await app(*arguments)
+
     def _step(self, data: bytes, start: int) -> int:
-        """How much to parse next: at most the rest of one head or body."""
+        """Returns how much to parse next, which is at most the rest of one head or body."""
         if self._body_left:
             return self._body_left if self._body_left > 0 else _MAX_HEAD_BYTES // 2
         if self._in_head and data[start] in b"\r\n":  # the blank line may lie across two reads
@@ -215,56 +248,11 @@ class Connection(HttpToolsProtocol):
             self.transport.write_eof()
         self.loop.call_later(_LINGER_SECONDS, self.transport.close)
 
-    def _make_room(self) -> None:
-        """Near the limit on open files, the connection that has been idle longest gives way."""
-        idle = {
-            each: timer.when()
-            for each in self.connections
-            if (timer := getattr(each, "timeout_keep_alive_task", None))
-            and not each.transport.is_closing()
-        }
-        if idle:
-            min(idle, key=idle.__getitem__).shutdown()
-        else:
-            self._refuse(Overloaded("The service has too many connections. Raise `ulimit -n`."))
-
     def _close_when_idle(self) -> None:
-        close = self.transport.close
+        close = self.timeout_keep_alive_handler
         self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, close)
 
     def _stop_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-
-    def _accept_the_rest(self) -> None:
-        """libuv accepts one connection for each turn of the loop, and under load turns are long.
-
-        Without this, the last of 256 clients waits so long that the p99 triples.
-        """
-        with suppress(OSError):
-            while self.listener and self._has_room():
-                client, _ = self.listener.accept()
-                self._adopting.add(task := self.loop.create_task(self._adopt(client)))
-                task.add_done_callback(self._adopting.discard)
-
-    def _has_room(self) -> bool:
-        return len(self.connections) + len(self._adopting) < self.max_connections
-
-    async def _adopt(self, client: socket.socket) -> None:
-        another = partial(type(self), self.config, self.server_state, self.app_state)
-        with suppress(OSError):  # a TLS handshake that failed
-            await self.loop.connect_accepted_socket(another, client, ssl=self.config.ssl)
-
-
-def timed_connection(
-    header_seconds: float, listener: socket.socket | None = None
-) -> type[Connection]:
-    """uvicorn takes a class, and gives it no arguments of ours."""
-    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    values = {
-        "header_seconds": header_seconds,
-        "listener": listener,
-        "max_connections": files - min(_SPARE_FILES, files // 2),
-    }
-    return type("Connection", (Connection,), values)

@@ -44,8 +44,9 @@ def run(arguments: argparse.Namespace) -> int:
             holder = stack.enter_context(port.reserve(settings.host, settings.grpc_port))
             settings.grpc_port = holder.getsockname()[1]
             log.info("gRPC is on %s", ports.address(settings.host, settings.grpc_port))
+        tls_files = stack.enter_context(tls.copied_to_memory(settings))
         pulling.prepare_models(settings)
-        supervisor = stack.enter_context(Supervisor(settings, chosen, listeners))
+        supervisor = stack.enter_context(Supervisor(settings, chosen, listeners, tls_files))
         _stop_on_signals(supervisor)
         startup.ask_for(settings, supervisor.state)
         signal.signal(signal.SIGHUP, lambda *_: startup.reload(settings, supervisor.state))

@@ -33,16 +33,19 @@ log = logging.getLogger(__name__)
 
 
 class Child:
-    """A place that one process after another fills. Its socket outlasts them all."""
+    """Runs one front end or worker, and then its replacements. They all share one socket."""
 
-    def __init__(self, listener: socket.socket, number: int, device: str = "") -> None:
+    def __init__(
+        self, listener: socket.socket, number: int, device: str = "", files: Sequence[int] = ()
+    ) -> None:
         self.listener = listener
+        self._files = files
         self.device = device
         self.number = number
         self.title = f"The worker for {device}" if device else "A front end"
         self.quick_deaths = 0
         self.start_due: float | None = 0
-        """When to start the next process; None while one runs."""
+        """The next process starts at this time. It is None while one runs."""
         self.ready: str | None = None
         self.was_ever_ready = False
 
@@ -58,7 +61,7 @@ class Child:
         )
         module = "foveate.worker" if self.device else "foveate.api"
         self.process = processes.spawn(
-            module, config, [config.listener, writing, *state.fds.values()]
+            module, config, [config.listener, writing, *state.fds.values(), *self._files]
         )
         os.close(writing)
         self.ready = self.start_due = None
@@ -67,7 +70,7 @@ class Child:
         self._unread = b""
 
     def listen(self) -> bool:
-        """Reads its reports. False means that it has exited."""
+        """Reads the process's reports. Returns False if it has exited."""
         data = os.read(self.reports, 1 << 16)
         *lines, self._unread = (self._unread + data).split(b"\n")
         for line in lines:
@@ -92,12 +95,19 @@ class Supervisor:
     """Children die with the thread that enters this, so that thread must also `watch`."""
 
     def __init__(
-        self, settings: Settings, devices: Sequence[str], listeners: Sequence[socket.socket]
+        self,
+        settings: Settings,
+        devices: Sequence[str],
+        listeners: Sequence[socket.socket],
+        tls_files: Sequence[int] = (),
     ) -> None:
+        """There is a worker for each device, and a front end for each listener."""
         self.stopping = threading.Event()
         self._settings = settings
         self._devices = devices
-        self._front_ends = [Child(listener, number) for number, listener in enumerate(listeners)]
+        self._front_ends = [
+            Child(listener, number, files=tls_files) for number, listener in enumerate(listeners)
+        ]
         self._workers: list[Child] = []
         self._selector = selectors.DefaultSelector()
 

@@ -1,0 +1,59 @@
+"""Replies that wait in memory, because their client reads them slowly or not at all."""
+
+import asyncio
+import fcntl
+import sys
+import termios
+
+from foveate.serving.admission import Admission
+from foveate.system.heap import Trimmer
+
+_CHECKS_PER_TIMEOUT = 8
+_trimmer = Trimmer()
+
+
+class UnsentReply:
+    """Counts what one socket has not taken against `queue_mib`, and drops it if nobody reads."""
+
+    def __init__(self, admission: Admission, socket: asyncio.Transport) -> None:
+        self.gone = asyncio.Event()
+        """It is set while no reply waits."""
+        self.gone.set()
+        self._admission = admission
+        self._socket = socket
+        self._size = 0
+        self._timer: asyncio.TimerHandle | None = None
+        socket.set_write_buffer_limits(0)  # it then reports its first waiting byte, and its last
+
+    def hold(self) -> None:
+        """Call this when the socket stops taking bytes. A reply's memory is freed only whole."""
+        self.gone.clear()
+        self._size = self._socket.get_write_buffer_size()
+        self._admission.free_bytes -= self._size
+        self._check(unread_before=-1, checks_left=0)
+
+    def release(self) -> None:
+        """Call this when the socket has taken everything, or has closed."""
+        if self._timer:
+            self._timer.cancel()
+        self._admission.free_bytes += self._size
+        self._size, self._timer = 0, None
+        self.gone.set()
+
+    def _check(self, unread_before: int, checks_left: int) -> None:
+        if (unread := self._count_unread()) != unread_before:
+            checks_left = _CHECKS_PER_TIMEOUT
+        if checks_left:
+            pause = self._admission.settings.request_timeout / _CHECKS_PER_TIMEOUT
+            self._timer = self._admission.loop.call_later(
+                pause, self._check, unread, checks_left - 1
+            )
+        else:
+            self._socket.abort()
+            _trimmer.trim_soon()
+
+    def _count_unread(self) -> int:
+        """The kernel takes more only after a megabyte has gone, so its own queue counts too."""
+        descriptor = self._socket.get_extra_info("socket").fileno()
+        in_kernel = fcntl.ioctl(descriptor, termios.TIOCOUTQ, bytes(4))
+        return self._socket.get_write_buffer_size() + int.from_bytes(in_kernel, sys.byteorder)

@@ -1,0 +1,66 @@
+"""Large replies to clients that read them slowly or never."""
+
+import socket
+import ssl
+import time
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from tests.support import models
+from tests.support.pictures import JPEG
+from tests.support.server import Server, problem, wait_for
+from tests.support.tls import certificates
+
+TIMEOUT = 4
+REPLY_BYTES = 13 * 2**20
+REQUEST = b"POST /classify?top_k=13 HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(JPEG), JPEG)
+
+
+@pytest.fixture(scope="module", params=["http", "https"])
+def wordy(request, tmp_path_factory):
+    """Each of its model's 13 labels takes a mebibyte, and three replies pass its budget."""
+    folder = tmp_path_factory.mktemp("wordy")
+    labels = [label.ljust(2**20, "!") for label in models.LABELS]
+    models.store(folder / "models/wordy", models.quadrants(), models.classifier_manifest(), labels)
+    files = certificates(folder)
+    secure = files.settings | {"trust": files.authority} if request.param == "https" else {}
+    limits = {"queue_mib": 24, "max_body_mib": 1, "request_timeout": TIMEOUT}
+    with Server(models=folder / "models", **limits, **secure) as server:
+        server.tls = secure and ssl.create_default_context(cafile=files.authority)
+        yield server.wait_until_ready()
+
+
+def ask(server, times=1):
+    connection = socket.create_connection(("127.0.0.1", server.port), 60)
+    if server.tls:
+        connection = server.tls.wrap_socket(connection, server_hostname="localhost")
+    connection.sendall(REQUEST * times)
+    assert connection.recv(12) == b"HTTP/1.1 200"
+    return connection
+
+
+def count_rest(connection, enough=REPLY_BYTES):
+    received = 0
+    with suppress(ConnectionResetError):
+        while received < enough and (more := connection.recv(2**20)):
+            received += len(more)
+    return received
+
+
+def test_unread_replies_fill_the_budget_until_they_are_dropped(wordy):
+    with ExitStack() as stack:
+        unread = [stack.enter_context(ask(wordy, times=3)) for _ in range(3)]
+        assert problem(wordy.classify(JPEG, top_k=1)) == (503, "overloaded")
+        wait_for(lambda: wordy.classify(JPEG, top_k=1).status_code == 200)
+        assert count_rest(unread[0]) < REPLY_BYTES
+    assert "Traceback" not in wordy.log
+
+
+def test_a_slow_reader_gets_its_whole_reply_and_then_the_next(wordy):
+    with ask(wordy, times=2) as slow:
+        received, end = 0, time.monotonic() + 1.5 * TIMEOUT
+        while time.monotonic() < end:
+            received += len(slow.recv(2**14))
+            time.sleep(0.1)
+        assert received + count_rest(slow, 2 * REPLY_BYTES - received) >= 2 * REPLY_BYTES
