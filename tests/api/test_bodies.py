@@ -149,19 +149,32 @@ def test_the_limit_counts_what_is_outside_the_strings(note, structure):
             asyncio.run(parsing)
 
 
-@given(st.lists(st.sampled_from([b"x", b"\r\n", b"--", b"B", b"\r\n--B", b"\r\n--B--\r\n"])))
-def test_the_shortcut_for_one_file_agrees_with_the_general_parser(pieces):
-    content = b"".join(pieces)
-    head = b'--B\r\nContent-Disposition: form-data; name="f"; filename="a;b"\r\n\r\n'
-    body = head + content + b"\r\n--B--\r\n"
+PIECES = st.sampled_from([b"x", b"\r\n", b"--", b"B", b"\r\n--B", b"\r\n--B--\r\n"])
+
+
+@given(st.lists(st.lists(PIECES, max_size=4).map(b"".join), min_size=1, max_size=3))
+def test_the_shortcut_for_plain_forms_agrees_with_the_general_parser(contents):
+    head = b'--B\r\nContent-Disposition: form-data; name="f"; filename="a;b"\r\n\r\nGIF89a'
+    body = b"".join(head + content + b"\r\n" for content in contents) + b"--B--\r\n"
 
     async def chunks():
         yield body
 
-    picture = forms.only_file(body, b"B")
-    assert (picture is None) == (b"\r\n--B" in content)
-    if picture and not content.startswith(b"--B"):  # the parser may take that for a delimiter
-        assert asyncio.run(forms.read_form(chunks(), b"B", 1)).files == [("a;b", picture)]
+    files = forms.plain_files(body, b"B", 3)
+    assert (files is None) == any(b"\r\n--B" in content for content in contents)
+    if files:
+        assert asyncio.run(forms.read_form(chunks(), b"B", 3)).files == files
+
+
+@pytest.mark.parametrize("garbled", ['filename="=?utf-8?B?Z3LDtsOfZS5qcGc=?="; ', ""])
+def test_a_name_with_accents_as_dotnet_writes_it(server, garbled):
+    names = f"name=files; {garbled}filename*=utf-8''gr%C3%B6%C3%9Fe.jpg"
+    body = (
+        f"--B\r\nContent-Disposition: form-data; {names}\r\n\r\n".encode() + JPEG + b"\r\n--B--\r\n"
+    )
+    form = {"Content-Type": 'multipart/form-data; boundary="B"'}
+    (result,) = server.http.post("/classify/batch", content=body, headers=form).json()["results"]
+    assert result["filename"] == "größe.jpg" and result["predictions"]
 
 
 @pytest.mark.parametrize("path", ["/classify", "/classify/batch"])

@@ -17,6 +17,7 @@ from foveate import __version__
 from foveate.api import (
     analyze,
     huggingface,
+    labels,
     openapi,
     options,
     prefix,
@@ -32,7 +33,7 @@ from foveate.api.triton import inference, repository
 from foveate.errors import BadParameter, explain
 from foveate.serving.service import Service
 
-_ROUTES = (rows, analyze, stylize, preview, status, inference, repository, huggingface)
+_ROUTES = (rows, analyze, stylize, preview, status, labels, inference, repository, huggingface)
 _PAGE = Path(__file__).parent / "page"
 _PAGE_POLICY = {"Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:"}
 

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
@@ -19,9 +20,11 @@ _OPTIONS = {*AnalyzeQuery.model_fields, *RowQuery.model_fields, *StylizeQuery.mo
 _STEP_BYTES = 64 * 1024
 _BOUNDARY = re.compile(r"multipart/form-data; ?boundary=([\w.+-]{1,70})", re.ASCII)
 _FILE_HEAD = re.compile(
-    rb'\r\nContent-Disposition: form-data; name="[\w.-]*"; filename="[^"\\\r\n]{1,255}"\r\n'
+    rb'\r\nContent-Disposition: form-data; name="[\w.-]*"; filename="([^"\\\r\n]{1,255})"\r\n'
     rb"(?:Content-(?:Type|Length): [\w/+.-]{1,99}\r\n){0,2}\r\n"
 )
+# RFC 8187's form of a name with accents. .NET sends it beside a `filename` that is garbled.
+_ENCODED_NAME = re.compile(rb";\s*filename\*=utf-8'[\w-]*'([^;\s]+)", re.IGNORECASE)
 
 
 class File(NamedTuple):
@@ -37,17 +40,23 @@ def boundary_of(content_type: str) -> bytes | None:
     return parse_options_header(content_type)[1].get(b"boundary")
 
 
-def only_file(body: bytes, boundary: bytes) -> bytes | None:
-    """The file, if this is the form that curl, browsers and most libraries send for one.
+def plain_files(body: bytes, boundary: bytes, max_files: int) -> list[File] | None:
+    """Returns the pictures of a form that holds nothing else, as most clients write one.
 
-    The general parser costs nearly as much as all the rest of a request.
+    Any other form is left to `read_form`, which costs nearly as much as all the rest of a request.
     """
     delimiter = b"\r\n--" + boundary
-    head = body.startswith(delimiter[2:]) and _FILE_HEAD.match(body, len(delimiter) - 2)
-    if not head or not body.endswith(delimiter + b"--\r\n"):
+    if not body.startswith(delimiter[2:]):
         return None
-    end = len(body) - len(delimiter) - 4
-    return body[head.end() : end] if body.find(delimiter, head.end()) == end else None
+    files: list[File] = []
+    position = len(delimiter) - 2
+    while len(files) < max_files and (head := _FILE_HEAD.match(body, position)):
+        end = body.find(delimiter, head.end())
+        if end < 0 or not formats.is_image(data := body[head.end() : end]):
+            return None
+        files.append(File(head[1].decode(errors="replace"), data))
+        position = end + len(delimiter)
+    return files if files and position == len(body) - 4 and body.endswith(b"--\r\n") else None
 
 
 async def read_form(chunks: AsyncIterator[bytes], boundary: bytes, max_files: int) -> "Form":
@@ -109,6 +118,8 @@ class Form:
         if header.lower().startswith(b"content-disposition"):
             options = parse_options_header(header)[1]
             self._name, self._filename = options.get(b"name", b""), options.get(b"filename", b"")
+            if encoded := _ENCODED_NAME.search(header):
+                self._filename = unquote_to_bytes(encoded[1])
             if self._filename and self._name.decode("latin-1") not in _OPTIONS:
                 self._check_count()
 

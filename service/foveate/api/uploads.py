@@ -9,7 +9,7 @@ from foveate.errors import CorruptImage, MalformedBody, UnsupportedMedia
 from foveate.images import formats
 from foveate.images.upload import Upload
 
-_SHORT_FORM_BYTES = 512 * 1024
+_SHORT_FORM_BYTES = 4 * 2**20  # a longer one is parsed as it comes, in steps that hold nobody up
 
 
 async def read_body(exchange: Exchange) -> bytes:
@@ -17,19 +17,13 @@ async def read_body(exchange: Exchange) -> bytes:
 
 
 async def read_picture(exchange: Exchange, query: Query) -> tuple[Upload, Query]:
-    """The picture, and the query with any options that came beside the picture."""
+    """Returns the picture, and the query with any options that came beside the picture."""
     content_type = exchange.header(b"content-type")
     if boundary := forms.boundary_of(content_type):
-        chunks = exchange.chunks()
-        if 0 < exchange.size <= _SHORT_FORM_BYTES and b"content-encoding" not in exchange.headers:
-            short = await read_body(exchange)
-            if picture := forms.only_file(short, boundary):
-                return Upload([picture]), query
-            chunks = _again(short)
-        form = await forms.read_form(chunks, boundary, exchange.service.settings.max_files)
-        if (count := len(form.files)) > 1:
-            raise MalformedBody(f"The form holds {count} files, and this route takes one.")
-        return Upload([form.files[0].data]), options.merge(query, form.fields)
+        files, query = await _read_form(exchange, boundary, query)
+        if len(files) > 1:
+            raise MalformedBody(f"The form holds {len(files)} files, and this route takes one.")
+        return Upload([files[0].data]), query
     body = Upload(await exchange.all_chunks())
     if "urlencoded" in content_type and formats.is_mangled(body.head):
         raise CorruptImage(formats.MANGLED)
@@ -48,7 +42,19 @@ async def read_picture(exchange: Exchange, query: Query) -> tuple[Upload, Query]
 async def read_files(exchange: Exchange, query: Query) -> tuple[list[forms.File], Query]:
     if not (boundary := forms.boundary_of(exchange.header(b"content-type"))):
         raise UnsupportedMedia("This route takes multipart/form-data, as `curl -F` sends it.")
-    form = await forms.read_form(exchange.chunks(), boundary, exchange.service.settings.max_files)
+    return await _read_form(exchange, boundary, query)
+
+
+async def _read_form(
+    exchange: Exchange, boundary: bytes, query: Query
+) -> tuple[list[forms.File], Query]:
+    chunks, max_files = exchange.chunks(), exchange.service.settings.max_files
+    if 0 < exchange.size <= _SHORT_FORM_BYTES and b"content-encoding" not in exchange.headers:
+        body = await read_body(exchange)
+        if files := forms.plain_files(body, boundary, max_files):
+            return files, query
+        chunks = _again(body)
+    form = await forms.read_form(chunks, boundary, max_files)
     return form.files, options.merge(query, form.fields)
 
 

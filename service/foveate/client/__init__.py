@@ -3,17 +3,18 @@
 from foveate.client.asynchronous import AsyncClient
 from foveate.client.blocking import Client
 from foveate.client.connection import Unreachable
-from foveate.client.pictures import Picture
 from foveate.client.replies import (
     Analysis,
     Classification,
     Embedding,
+    Labels,
     Model,
     Prediction,
     StyledPicture,
     ViewResult,
 )
 from foveate.client.streams import Outcome
+from foveate.images.sources import Picture
 
 __all__ = [
     "Analysis",
@@ -21,6 +22,7 @@ __all__ = [
     "Classification",
     "Client",
     "Embedding",
+    "Labels",
     "Model",
     "Outcome",
     "Picture",

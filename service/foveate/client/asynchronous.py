@@ -1,23 +1,28 @@
 """The client for asyncio, which the blocking one also runs on."""
 
+import asyncio
 import os
 from collections.abc import AsyncGenerator, Collection
 from functools import partial
 from typing import Literal, Self, TypedDict, Unpack
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from foveate.client.address import Address
-from foveate.client.connection import Connection
-from foveate.client.pictures import Picture, file_of
+from foveate.client.backlog import Pictures
+from foveate.client.batches import Batcher
+from foveate.client.connection import Connection, Query
 from foveate.client.replies import (
     Analysis,
+    AnyReply,
     Classification,
     Embedding,
+    Labels,
     Model,
     ModelList,
     StyledPicture,
 )
-from foveate.client.streams import IN_FLIGHT, Outcome, Pictures, in_order
+from foveate.client.streams import IN_FLIGHT, Outcome, each_alone, in_order
+from foveate.images.sources import Loaded, Picture, box_of, hold, load
 
 PictureFormat = Literal["jpeg", "png", "webp"]
 Threshold = float | Literal["model"]
@@ -90,7 +95,17 @@ class AsyncClient:
 
     async def models(self) -> list[Model]:
         """The service's models, ready or not."""
-        return (await self._connection.request("/models")).parse(ModelList).models
+        return (await self._connection.get("/models", {})).parse(ModelList).models
+
+    async def labels(
+        self, model: str, *, version: str | int | None = None, output: str | None = None
+    ) -> Labels:
+        """A classifier's labels, in the order of its scores."""
+        route, query = (
+            f"/models/{quote(model, safe='')}/labels",
+            {"version": version, "output": output},
+        )
+        return (await self._connection.get(route, query)).reply(Labels)
 
     async def classify(
         self,
@@ -107,8 +122,7 @@ class AsyncClient:
         """The `top_k` best labels that score at least `threshold`. With neither, the best five."""
         query = {"model": model, "version": version, "top_k": top_k, "threshold": threshold}
         query |= {"box": _written(box), "output": output, "bits": bits}
-        response = await self._connection.request("/classify", await file_of(picture), **query)
-        return response.reply(Classification)
+        return await self._row("/classify", Classification, query, await _loaded(picture))
 
     async def embed(
         self,
@@ -123,8 +137,7 @@ class AsyncClient:
         """The picture as a vector."""
         query = {"model": model, "version": version}
         query |= {"box": _written(box), "output": output, "bits": bits}
-        response = await self._connection.request("/embed", await file_of(picture), **query)
-        return response.reply(Embedding)
+        return await self._row("/embed", Embedding, query, await _loaded(picture))
 
     async def analyze(
         self,
@@ -140,14 +153,10 @@ class AsyncClient:
 
         With no `boxes` it is of the whole picture, and with an empty list it has no results.
         """
-        regions = None if boxes is None else list(map(_written, boxes))
-        if regions == []:  # as when a detector found nothing
-            return Analysis(results=[])
-        names = [models] if isinstance(models, str) else list(models)
-        query = {"model": names, "box": regions, "top_k": top_k, "threshold": threshold}
-        file = await file_of(picture)
-        response = await self._connection.request("/analyze", file, bits=bits, **query)
-        return response.parse(Analysis)
+        options = AnalyzeOptions(
+            models=models, boxes=boxes, top_k=top_k, threshold=threshold, bits=bits
+        )
+        return await self._analyze(options, await _loaded(picture))
 
     async def stylize(
         self,
@@ -161,41 +170,72 @@ class AsyncClient:
     ) -> StyledPicture:
         """The picture in a style: upright, and at its own size unless that exceeds `max_side`."""
         query = {"model": model, "version": version, "format": format, "max_side": max_side}
-        file = await file_of(picture)
-        response = await self._connection.request("/stylize", file, bits=bits, **query)
-        model, version = map(response.headers.get, ["X-Model", "X-Model-Version"])
-        if not model or not version:
-            raise response.foreign()
-        return StyledPicture(model=unquote(model), version=version, data=response.body)
+        return await self._stylize(query | {"bits": bits}, await _loaded(picture))
 
     def classify_many(
         self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[ClassifyOptions]
     ) -> AsyncGenerator[Outcome[Classification]]:
         """`classify` for each picture, in order. A bad picture fails alone."""
-        return in_order(partial(self.classify, **options), pictures, in_flight)
+        return self._rows("/classify", Classification, options, pictures, in_flight)
 
     def embed_many(
         self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[EmbedOptions]
     ) -> AsyncGenerator[Outcome[Embedding]]:
         """`embed` for each picture, in order. A bad picture fails alone."""
-        return in_order(partial(self.embed, **options), pictures, in_flight)
+        return self._rows("/embed", Embedding, options, pictures, in_flight)
 
     def stylize_many(
         self, pictures: Pictures, *, in_flight: int = 4, **options: Unpack[StylizeOptions]
     ) -> AsyncGenerator[Outcome[StyledPicture]]:
         """`stylize` for each picture, in order. A bad picture fails alone."""
-        return in_order(partial(self.stylize, **options), pictures, in_flight)
+        return in_order(partial(each_alone, partial(self._stylize, options)), pictures, in_flight)
 
     def analyze_many(
         self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[AnalyzeOptions]
     ) -> AsyncGenerator[Outcome[Analysis]]:
         """`analyze` for each picture, in order. A bad picture fails alone."""
-        return in_order(partial(self.analyze, **options), pictures, in_flight)
+        return in_order(partial(each_alone, partial(self._analyze, options)), pictures, in_flight)
+
+    async def _row(
+        self, route: str, shape: type[AnyReply], query: Query, picture: Loaded
+    ) -> AnyReply:
+        return (await self._connection.post(route, query, picture)).reply(shape)
+
+    def _rows(
+        self,
+        route: str,
+        shape: type[AnyReply],
+        options: EmbedOptions,
+        pictures: Pictures,
+        in_flight: int,
+    ) -> AsyncGenerator[Outcome[AnyReply]]:
+        query = {**options, "box": _written(options.get("box"))}
+        ask_alone = partial(self._row, route, shape, query)
+        batcher = Batcher(self._connection, route, query, shape, ask_alone)
+        return in_order(batcher.ask, pictures, in_flight)
+
+    async def _analyze(self, options: AnalyzeOptions, picture: Loaded) -> Analysis:
+        models, boxes = options.get("models", ()), options.get("boxes")
+        if boxes is not None and not len(boxes):  # as when a detector found nothing
+            return Analysis(results=[])
+        query = {name: value for name, value in options.items() if name not in ("models", "boxes")}
+        query["model"] = [models] if isinstance(models, str) else list(models)
+        query["box"] = None if boxes is None else list(map(_written, boxes))
+        return (await self._connection.post("/analyze", query, picture)).parse(Analysis)
+
+    async def _stylize(self, query: Query, picture: Loaded) -> StyledPicture:
+        response = await self._connection.post("/stylize", query, picture)
+        model, version = map(response.headers.get, ["X-Model", "X-Model-Version"])
+        if not model or not version:
+            raise response.foreign()
+        return StyledPicture(model=unquote(model), version=version, data=response.body)
+
+
+async def _loaded(picture: Picture) -> Loaded:
+    if isinstance(picture, bytes):
+        return picture
+    return await asyncio.to_thread(lambda: load(hold(picture)))
 
 
 def _written(box: Edges | None) -> str | None:
-    """A detector's edges are often floats, which are rounded as Pillow's `crop` rounds them."""
-    if box is None:
-        return None
-    are_shares = max(box, default=0) < 2  # of the picture, which the service must see to refuse
-    return ",".join(str(edge if are_shares else round(float(edge))) for edge in box)
+    return None if box is None else ",".join(map(str, box_of(box)))

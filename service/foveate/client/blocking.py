@@ -14,7 +14,7 @@ from foveate.client.asynchronous import DEFAULT_URL, TIMEOUT, AsyncClient
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-_MAX_READY = 32
+_MAX_READY = 64
 
 
 class _LoopThread:
@@ -141,6 +141,7 @@ class Client:
         self._finalizer()
 
     models = _blocking(AsyncClient.models)
+    labels = _blocking(AsyncClient.labels)
     classify = _blocking(AsyncClient.classify)
     embed = _blocking(AsyncClient.embed)
     stylize = _blocking(AsyncClient.stylize)

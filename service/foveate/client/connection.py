@@ -4,10 +4,10 @@ import asyncio
 import io
 import math
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import aiohttp
 from pydantic import BaseModel, ValidationError
@@ -16,8 +16,11 @@ from foveate import errors
 from foveate.client.address import Address
 from foveate.client.replies import AnyReply
 from foveate.errors import DeadlineExceeded, ModelFailed, RequestError, SetupError, one_line
+from foveate.images.sources import Loaded
 
 Shape = TypeVar("Shape", bound=BaseModel)
+Query: TypeAlias = Mapping[str, object]
+"""An option is left out if it is None, and repeated if it is a list."""
 
 _CONNECT_SECONDS = 10
 _RECONNECTS = 3
@@ -35,9 +38,16 @@ class Unreachable(SetupError):
     """Nothing answers at the URL, or what answers is not foveate."""
 
 
-class _Refusal(BaseModel):
+class Refusal(BaseModel):
+    status: int = 0
     code: str
     detail: str
+
+    def error(self) -> RequestError:
+        """Returns the class that has its code, or a plain RequestError if the code is new to us."""
+        error = _ERRORS.get(self.code, RequestError)(self.detail)
+        error.status, error.code = self.status, self.code
+        return error
 
 
 class Response(NamedTuple):
@@ -53,8 +63,12 @@ class Response(NamedTuple):
 
     def reply(self, shape: type[AnyReply]) -> AnyReply:
         reply = self.parse(shape)
-        reply.digest = self.headers.get("X-Model-Digest")
+        reply.digest = self.digest
         return reply
+
+    @property
+    def digest(self) -> str | None:
+        return self.headers.get("X-Model-Digest")
 
     def foreign(self) -> Unreachable:
         return Unreachable(f"{self.url} does not answer as foveate does.")
@@ -70,36 +84,59 @@ class Connection:
         self._timeout = timeout
         self._session: aiohttp.ClientSession | None = None
         self._closed = False
+        self._refused_bytes = math.inf
+        """The service or a proxy has refused uncompressed pixels of this size."""
 
     async def close(self) -> None:
         self._closed = True
         if self._session:
             await self._session.close()
 
-    async def request(self, route: str, file: bytes | None = None, **query: object) -> Response:
-        """Posts `file` if there is one. A parameter is left out if None, and repeated if a list."""
-        given = [
-            (name, str(value))
-            for name, values in query.items()
-            for value in (values if isinstance(values, list) else [values])
-            if value is not None
-        ]
+    async def get(self, route: str, query: Query) -> Response:
+        async with self._time_limit() as deadline:
+            return await self._insist(route, query, None, deadline)
+
+    async def post(self, route: str, query: Query, picture: Loaded) -> Response:
+        """Compresses pixels only once they prove too large, since the limit is the service's."""
+        async with self._time_limit() as deadline:
+            if isinstance(picture, bytes):
+                return await self._insist(route, query, picture, deadline)
+            if (size := len(picture.uncompressed)) < self._refused_bytes:
+                try:
+                    return await self._insist(route, query, picture.uncompressed, deadline)
+                except RequestError as error:
+                    if error.status != 413 or error.code not in ("body_too_large", "http_error"):
+                        raise
+                    self._refused_bytes = min(size, self._refused_bytes)
+            compressed = await asyncio.to_thread(picture.compressed)
+            return await self._insist(route, query, compressed, deadline)
+
+    async def try_once(self, route: str, query: Query, body: bytes, content_type: str) -> Response:
+        """Posts a body, and does not wait for a service that is busy."""
+        async with self._time_limit():
+            reply, answer = await self._send(route, query, body, content_type)
+        if reply.status != 200:
+            raise self._refusal(reply, answer)
+        return Response(self.url, reply.headers, answer)
+
+    @asynccontextmanager
+    async def _time_limit(self) -> AsyncIterator[float]:
         deadline = asyncio.get_running_loop().time() + self._timeout
         try:
             async with asyncio.timeout_at(deadline):
-                return await self._insist(route, file, given, deadline)
+                yield deadline
         except TimeoutError:
             raise DeadlineExceeded(f"{self.url} gave no answer in {self._timeout:g} s.") from None
 
     async def _insist(
-        self, route: str, file: bytes | None, query: list[tuple[str, str]], deadline: float
+        self, route: str, query: Query, file: bytes | None, deadline: float
     ) -> Response:
         """Waits for a busy service until `deadline`, and a while for one that has gone away."""
         outage_ends = math.inf
         while True:
             error: RequestError | Unreachable
             try:
-                reply, body = await self._send(route, file, query)
+                reply, body = await self._send(route, query, file)
             except Unreachable as unreachable:
                 error, pause = unreachable, _OUTAGE_PAUSE_SECONDS
             else:
@@ -119,7 +156,11 @@ class Connection:
             await asyncio.sleep(pause)
 
     async def _send(
-        self, route: str, file: bytes | None, query: list[tuple[str, str]]
+        self,
+        route: str,
+        query: Query,
+        body: bytes | None,
+        content_type: str = "application/octet-stream",
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         if self._closed:
             raise RuntimeError("This client is closed.")
@@ -128,12 +169,20 @@ class Connection:
             connector=aiohttp.TCPConnector(limit=0, ssl=self._address.tls),
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
         )
-        send = self._session.get if file is None else self._session.post
+        send = self._session.get if body is None else self._session.post
+        given = [
+            (name, str(value))
+            for name, values in query.items()
+            for value in (values if isinstance(values, list) else [values])
+            if value is not None
+        ]
         # A kept connection may have been closed at the other end, and asking twice does no harm.
         for _ in range(1 + _RECONNECTS):
             try:
-                data = None if file is None else io.BytesIO(file)
-                async with send(self.url + route, data=data, params=query) as reply:
+                data = body and aiohttp.BytesIOPayload(
+                    io.BytesIO(body), content_type=content_type, disposition=None
+                )
+                async with send(self.url + route, data=data, params=given) as reply:
                     return reply, await reply.read()
             except aiohttp.ClientConnectorCertificateError as error:
                 raise Unreachable(
@@ -145,15 +194,13 @@ class Connection:
         raise Unreachable(f"Can't reach {self.url}: {cause}")
 
     def _refusal(self, reply: aiohttp.ClientResponse, body: bytes) -> RequestError:
-        """A plain RequestError if the code is new to us, or if a proxy answered."""
         try:
-            refusal = _Refusal.model_validate_json(body)
-        except ValidationError:
+            refusal = Refusal.model_validate_json(body)
+        except ValidationError:  # a proxy answered
             detail = f"{self.url} answered {reply.status} {reply.reason}."
-            refusal = _Refusal(code="http_error", detail=detail)
-        error = _ERRORS.get(refusal.code, RequestError)(refusal.detail)
-        error.status, error.code = reply.status, refusal.code
-        return error
+            refusal = Refusal(code="http_error", detail=detail)
+        refusal.status = reply.status
+        return refusal.error()
 
 
 def _is_busy(error: RequestError | Unreachable) -> bool:

@@ -13,7 +13,7 @@ class Reply(BaseModel):
     model: str
     version: str
     digest: str | None = Field(None, exclude=True, repr=False)
-    """Of the model's files. `classify` and `embed` give it."""
+    """It identifies the model's files. `classify`, `embed` and `labels` give it."""
 
 
 AnyReply = TypeVar("AnyReply", bound=Reply)
@@ -27,11 +27,20 @@ class Prediction(BaseModel):
 
 class Classification(Reply):
     predictions: list[Prediction]
-    """The best first."""
+    """The best comes first."""
 
 
 class Embedding(Reply):
     embedding: list[float]
+
+
+class Labels(Reply):
+    output: str
+    labels: list[str]
+    """A prediction's `index` is its place in this list."""
+    activation: str
+    thresholds: list[float] | None
+    """There is one for each label, if the model stores any."""
 
 
 class ViewResult(Reply):
@@ -39,14 +48,14 @@ class ViewResult(Reply):
 
     output: str
     box: tuple[int, int, int, int] | None
-    """None for the whole picture."""
+    """It is None for the whole picture."""
     predictions: list[Prediction] | None = None
     embedding: list[float] | None = None
 
 
 class Analysis(BaseModel):
     results: list[ViewResult]
-    """By model, then box, then output."""
+    """They are ordered by model, then box, then output."""
 
 
 class StyledPicture(Reply):
@@ -83,10 +92,10 @@ class Model(BaseModel, extra="allow"):
     state: str
     detail: str | None
     version: str | None
-    """None until one has loaded."""
+    """It is None until a version has loaded."""
     versions: list[str]
     digest: str | None = None
-    """Of the files of `version`."""
+    """It identifies the files of `version`."""
     tasks: list[str] = []
     default_for: list[str] = []
     """The tasks for which it answers a request that names no model."""

@@ -1,26 +1,24 @@
 """Many pictures at once: answers in the order of the pictures, and a bounded number in flight."""
 
 import asyncio
-import itertools
-import os
-import threading
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable
-from contextlib import aclosing, suppress
-from queue import SimpleQueue
-from typing import Generic, TypeAlias, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import closing
+from typing import Generic, TypeVar
 
-from foveate.client.pictures import Picture, hold
+from foveate.client.backlog import Backlog, Pictures, Taken
 from foveate.errors import BoxOutside, ModelFailed, RequestError, TooManyViews
+from foveate.images.sources import Held, Loaded, Picture, is_one_picture, load
 
 Value = TypeVar("Value")
-Pictures: TypeAlias = Iterable[Picture] | AsyncIterable[Picture]
-_Taken: TypeAlias = tuple[Picture, Picture | OSError]
+AskGroup = Callable[[Sequence[Loaded]], Awaitable[list[Value | RequestError]]]
 
-IN_FLIGHT = 64
+IN_FLIGHT = 128
+MAX_GROUP = 16
+"""A stream reads and sends up to this many pictures in one step."""
 
 
 class Outcome(Generic[Value]):
-    """What became of one picture in a stream."""
+    """Holds one picture of a stream, with its result or its error."""
 
     def __init__(self, picture: Picture, result: Value | RequestError | OSError) -> None:
         self.picture = picture
@@ -49,40 +47,50 @@ def fails_every_picture(error: Exception) -> bool:
     return refused or isinstance(error, ModelFailed | TooManyViews)
 
 
+async def each_alone(
+    ask: Callable[[Loaded], Awaitable[Value]], pictures: Sequence[Loaded]
+) -> list[Value | RequestError]:
+    """Makes a request for each picture, all at once, and returns each one's reply or refusal."""
+    results = await asyncio.gather(*map(ask, pictures), return_exceptions=True)
+    answers: list[Value | RequestError] = []
+    for result in results:
+        if isinstance(result, RequestError):
+            result.__traceback__ = None  # it would hold the upload
+        elif isinstance(result, BaseException):
+            raise result
+        answers.append(result)
+    return answers
+
+
 async def in_order(
-    ask: Callable[[Picture], Awaitable[Value]], pictures: Pictures, in_flight: int
+    ask: AskGroup[Value], pictures: Pictures, in_flight: int
 ) -> AsyncGenerator[Outcome[Value]]:
     """Gives each answer as soon as it is next, even while `pictures` has nothing to give."""
-    if isinstance(pictures, str | bytes | os.PathLike):
+    if is_one_picture(pictures):
         raise TypeError("This takes many pictures, such as a list of paths, and was given one.")
     if in_flight < 1:
         raise ValueError("in_flight must be at least 1.")
     room = asyncio.Semaphore(in_flight)
-    flying: asyncio.Queue[asyncio.Task[Outcome[Value]] | None] = asyncio.Queue()
-
-    async def outcome_of(picture: Picture, held: Picture | OSError) -> Outcome[Value]:
-        try:
-            return Outcome(picture, held if isinstance(held, OSError) else await ask(held))
-        except (RequestError, OSError) as error:
-            if fails_every_picture(error):
-                raise
-            return Outcome(picture, error.with_traceback(None))  # which would hold the upload
+    flying: asyncio.Queue[asyncio.Task[list[Outcome[Value]]] | None] = asyncio.Queue()
 
     async def feed() -> None:
         try:
-            async with aclosing(_read(pictures, max(1, in_flight // 4))) as source:
-                async for picture, held in source:
-                    await room.acquire()
-                    flying.put_nowait(asyncio.create_task(outcome_of(picture, held)))
+            with closing(Backlog(pictures, min(MAX_GROUP, max(1, in_flight // 4)))) as backlog:
+                while group := await backlog.next_group():
+                    for _ in group:
+                        await room.acquire()
+                    flying.put_nowait(asyncio.create_task(_outcomes_of(ask, group)))
         finally:
             flying.put_nowait(None)
 
     feeding = asyncio.create_task(feed())
     try:
         while task := await flying.get():
-            outcome = await task
-            room.release()
-            yield outcome
+            for outcome in await task:
+                if outcome.error and fails_every_picture(outcome.error):
+                    raise outcome.error
+                room.release()
+                yield outcome
         await feeding  # raises what `pictures` raised
     finally:
         tasks = [feeding, *filter(None, (flying.get_nowait() for _ in range(flying.qsize())))]
@@ -91,51 +99,17 @@ async def in_order(
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _take(picture: Picture) -> _Taken:
+async def _outcomes_of(ask: AskGroup[Value], group: list[Taken]) -> list[Outcome[Value]]:
+    files = await asyncio.to_thread(lambda: [_load(held) for _, held in group])
+    answers = iter(await ask([file for file in files if not isinstance(file, OSError)]))
+    return [
+        Outcome(picture, file if isinstance(file, OSError) else next(answers))
+        for (picture, _), file in zip(group, files, strict=True)
+    ]
+
+
+def _load(held: Held | OSError) -> Loaded | OSError:
     try:
-        return picture, hold(picture)
-    except OSError as error:  # Pillow reads a file only when it must
-        return picture, error
-
-
-async def _read(pictures: Pictures, burst: int) -> AsyncGenerator[_Taken]:
-    """A plain iterable may block, as a pipe does, so it is read on a thread.
-
-    That is woken once for each `burst` of pictures: waking it for each doubles a client's CPU time.
-    """
-    if isinstance(pictures, AsyncIterable):
-        async for picture in pictures:
-            yield await asyncio.to_thread(_take, picture)
-        return
-    taken: asyncio.Queue[_Taken | Exception | None] = asyncio.Queue()
-    loop = asyncio.get_running_loop()
-    go_on: SimpleQueue[bool] = SimpleQueue()
-
-    def hand_over(item: _Taken | Exception | None) -> None:
-        loop.call_soon_threadsafe(taken.put_nowait, item)
-
-    def read(pictures: Iterable[Picture]) -> None:
-        ending = None
-        try:
-            for count, picture in enumerate(pictures, 1):
-                hand_over(_take(picture))
-                if count % burst == 0 and not go_on.get():
-                    return
-        except Exception as error:
-            ending = error
-        with suppress(RuntimeError):  # the loop has closed
-            hand_over(ending)
-
-    # Python would wait for an executor's thread at exit, however long the pipe stays open.
-    threading.Thread(target=read, args=[pictures], name="foveate-pictures", daemon=True).start()
-    try:
-        for count in itertools.count(1):
-            if (item := await taken.get()) is None:
-                return
-            if isinstance(item, Exception):
-                raise item
-            yield item
-            if count % burst == 0:
-                go_on.put(True)
-    finally:
-        go_on.put(False)
+        return held if isinstance(held, OSError) else load(held)
+    except OSError as error:
+        return error.with_traceback(None)

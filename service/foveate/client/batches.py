@@ -1,0 +1,91 @@
+"""Sends a stream's small files several to a request, since a request costs more than its file."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Generic
+
+from pydantic import BaseModel, ValidationError
+
+from foveate.client.connection import Connection, Query, Refusal, Unreachable
+from foveate.client.replies import AnyReply
+from foveate.client.streams import MAX_GROUP, each_alone
+from foveate.errors import RequestError
+from foveate.images.sources import Loaded
+
+_MAX_FILE_BYTES = 512 * 1024
+_QUICK_SECONDS = 2
+_PART = b'--%b\r\nContent-Disposition: form-data; name="files"; filename="picture.bin"\r\n\r\n'
+
+
+class _Batch(BaseModel):
+    model: str
+    version: str
+    results: list[dict[str, Any]]
+
+
+class Batcher(Generic[AnyReply]):
+    """Uses a route's `/batch` form while the service answers quickly.
+
+    A batch has the time limit of one request, which a slow model would miss. So a stream begins
+    with lone pictures, and returns to them after a slow answer. A batch gets one try. If it is
+    refused, its pictures go alone, and each meets the retries and errors of a lone request.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        route: str,
+        query: Query,
+        shape: type[AnyReply],
+        ask_alone: Callable[[Loaded], Awaitable[AnyReply]],
+    ) -> None:
+        self._connection = connection
+        self._route, self._query, self._shape = f"{route}/batch", query, shape
+        self._ask_alone = ask_alone
+        self._is_quick = False
+        self._max_files = MAX_GROUP
+
+    async def ask(self, pictures: Sequence[Loaded]) -> list[AnyReply | RequestError]:
+        small = {
+            place: file
+            for place, file in enumerate(pictures)
+            if isinstance(file, bytes) and len(file) <= _MAX_FILE_BYTES
+        }
+        places = list(small)[: self._max_files] if self._is_quick and len(small) > 1 else []
+        others = [file for place, file in enumerate(pictures) if place not in places]
+        start = time.monotonic()
+        batched, alone = await asyncio.gather(
+            self._ask_together([small[place] for place in places]),
+            each_alone(self._ask_alone, others),
+        )
+        self._is_quick = time.monotonic() - start < _QUICK_SECONDS
+        return [(batched if place in places else alone).pop(0) for place in range(len(pictures))]
+
+    async def _ask_together(self, files: list[bytes]) -> list[AnyReply | RequestError]:
+        if not files:
+            return []
+        try:
+            response = await self._connection.try_once(self._route, self._query, *_form(files))
+            batch = response.parse(_Batch)
+            source = {"model": batch.model, "version": batch.version, "digest": response.digest}
+            return [
+                Refusal(**result["error"]).error()
+                if "error" in result
+                else self._shape.model_validate(result | source)
+                for result in batch.results
+            ]
+        except (RequestError, Unreachable, ValidationError) as error:
+            if isinstance(error, RequestError) and error.status < 500 and error.status != 429:
+                self._max_files = len(files) // 2  # as for `max_files`, or a proxy's limit
+        return await each_alone(self._ask_alone, files)
+
+
+def _form(files: list[bytes]) -> tuple[bytes, str]:
+    """Returns the body and its type. aiohttp's form takes far more Python for each file."""
+    boundary = secrets.token_hex(16).encode()
+    head = _PART % boundary
+    parts = [part for file in files for part in (head, file, b"\r\n")]
+    body = b"".join([*parts, b"--%b--\r\n" % boundary])
+    return body, f"multipart/form-data; boundary={boundary.decode()}"
