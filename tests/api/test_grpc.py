@@ -59,7 +59,7 @@ def test_the_tensors_that_tritons_users_send(client, layout):
     datatype, array = LAYOUTS[layout]
     tensor = triton.InferInput("image", array.shape, datatype).set_data_from_numpy(array)
     scores = client.infer("quadrants", [tensor]).as_numpy("scores")
-    assert len(scores) == (len(array) if array.ndim == 2 else 1)
+    assert len(scores) == (len(array) if array.ndim in (2, 4) else 1)
     for number, row in enumerate(scores):
         assert_close(models.colours(row), numbered(number))
 

@@ -46,6 +46,13 @@ def test_every_route_checks_its_url(full_server, route):
         ("/classify?Model=pair", "Did you mean 'model'?"),
         ("/classify?model=pair&model=quadrants", "model: the request gives two"),
         ("/classify?box=0,0,9,9&box=1,1,9,9", "box: the request gives two"),
+        ("/classify?model=", "model: it is empty"),
+        ("/classify/batch?model=pair&version=", "version: it is empty"),
+        ("/embed?output=", "output: it is empty"),
+        ("/analyze?model=pair&model=", "model: it is empty"),
+        ("/stylize?model", "model: it is empty"),
+        ("/hf/pair?version=", "version: it is empty"),
+        (f"{INFER}?version=", "version: it is empty"),
         ("/embed?top_k=3", "The options are: bits, model"),
         ("/analyze?model=pair&version=1", "no option 'version'"),
         (f"{INFER}?model_version=1", "Did you mean 'version'?"),
@@ -82,6 +89,11 @@ def test_a_slip_in_the_url_is_named(full_server, url, words):
 )
 def test_a_slip_in_json_is_named(full_server, route, document, words):
     assert words in refusal(full_server.http.post(route, json=document))
+
+
+def test_a_blank_field_of_a_form_says_nothing(full_server):
+    reply = full_server.http.post("/classify", files={"f": JPEG}, data={"model": "", "version": ""})
+    assert reply.json()["model"] == "quadrants"
 
 
 def test_a_slip_in_a_form_is_named(full_server):

@@ -63,10 +63,10 @@ def test_the_tensors_that_tritons_users_send(connect, server, layout, binary):
     datatype, array = LAYOUTS[layout]
     if datatype == "BYTES" and not binary:
         array = np.vectorize(base64.b64encode, [object])(array)
-    image = triton.InferInput("image", list(array.shape), datatype)
+    image = triton.InferInput("input__0", list(array.shape), datatype)
     image.set_data_from_numpy(array, binary_data=binary)
     scores = connect(server).infer("quadrants", [image]).as_numpy("scores")
-    assert len(scores) == (len(array) if array.ndim == 2 else 1)
+    assert len(scores) == (len(array) if array.ndim in (2, 4) else 1)
     for number, row in enumerate(scores):
         assert_close(models.colours(row), numbered(number))
 
@@ -151,6 +151,7 @@ def tensor(**changes):
     [
         tensor(name="input", datatype="FP32", shape=[1, 3, 2, 2], data=[0.5] * 12),
         tensor(datatype="FP32", shape=[8, 3, 224, 224], data=[0.5] * (8 * 3 * 224 * 224)),
+        tensor(datatype="UINT8", shape=[1, 3, 2, 2], data=[9] * 12),
         tensor(data=[[255, 216]]),
         tensor(name="\N{DOG}" * 40, shape=["x"] * 20_000),
         {"inputs": [{}] * 20_000},
@@ -161,6 +162,13 @@ def test_what_is_no_picture_gets_a_short_refusal_that_says_what_to_send(server, 
     assert problem(reply) == (400, "malformed_body")
     assert "of datatype BYTES and shape [N]" in reply.json()["error"]
     assert len(reply.content) < 2000
+
+
+def test_normalized_floats_are_refused_with_the_cause(connect, server):
+    floats = triton.InferInput("input__0", [1, 3, 224, 224], "FP32")
+    floats.set_data_from_numpy(np.zeros((1, 3, 224, 224), np.float32))
+    with pytest.raises(triton.InferenceServerException, match="normalized already"):
+        connect(server).infer("quadrants", [floats])
 
 
 def test_errors_reach_the_client_in_words(connect, server):

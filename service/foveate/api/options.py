@@ -21,6 +21,7 @@ Query = TypeVar("Query", bound=BaseModel)
 Pairs = Iterable[tuple[str, object]]
 
 _MAX_QUOTED = 50
+_CHOICES = ("model", "version", "output")  # every other option's type refuses an empty value
 
 
 class Strict(BaseModel):
@@ -56,7 +57,7 @@ def check_name(name: str, known: Collection[str]) -> None:
 
 
 def gather(pairs: Pairs, declared: Mapping[str, FieldInfo]) -> dict[str, Any]:
-    """Each option's value, or its list of values."""
+    """Returns each option's value, or its list of values."""
     values: dict[str, Any] = {}
     for name, value in pairs:
         check_name(name, declared)
@@ -86,12 +87,19 @@ def query_of(route: APIRoute) -> type[BaseModel]:
 async def check_url(request: Request) -> None:
     """FastAPI would drop what it does not know. A GET may have extras, as against a cache."""
     scope = request.scope
-    if scope["query_string"] and scope["method"] == "POST":
-        gather(in_url(scope["query_string"]), query_of(scope["route"]).model_fields)
+    if scope["query_string"]:
+        pairs = in_url(scope["query_string"])
+        if scope["method"] == "POST":
+            gather(pairs, query_of(scope["route"]).model_fields)
 
 
 def in_url(query_string: bytes) -> Pairs:
-    return QueryParams(query_string).multi_items()
+    """A script's variable that came out empty must not let the default model answer."""
+    pairs = QueryParams(query_string).multi_items()
+    for name, value in pairs:
+        if not value and name in _CHOICES:
+            raise BadParameter(f"{name}: it is empty. Give a value, or leave the option out.")
+    return pairs
 
 
 def merge(query: Query, fields: Pairs) -> Query:

@@ -107,7 +107,7 @@ def _checked(array: Array) -> Array:
     return array
 
 
-def _packed(array: Array) -> Array:
+def _packed(array: Array) -> np.ndarray:
     """Returns the array with its samples side by side. It copies them only if they are not."""
     if array.ndim == 3 and array.strides[2] != 1:  # as in OpenCV's frame[..., ::-1]
         return np.dstack([array[..., channel] for channel in range(3)])  # four times as quick

@@ -1,14 +1,17 @@
 """The tensors in which Triton's users send picture files, in REST and gRPC alike."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
 from foveate.errors import MalformedBody, TooManyFiles
+from foveate.images.sources import netpbm
 
 WHAT_TO_SEND = (
-    'Send one input named "image", of datatype BYTES and shape [N], that holds N picture files as '
-    "they are on disk. The service decodes, resizes and normalizes them itself."
+    "Send one input of datatype BYTES and shape [N], that holds N picture files as they are on "
+    "disk, or RGB pixels as binary UINT8 of shape [N, H, W, 3]. The service resizes and normalizes "
+    "them itself."
 )
 _LENGTH_BYTES = 4
 
@@ -21,16 +24,21 @@ def count_pictures(inputs: Sequence[Any], max_files: int) -> int:
         raise MalformedBody(f"There are {len(inputs)} inputs. {WHAT_TO_SEND}")
     image = inputs[0]
     count: int
-    match image.name, image.datatype, list(image.shape):
-        case "image", "BYTES", [count] | [count, 1] if count > 0:
+    match image.datatype, list(image.shape):
+        case "BYTES", [count] | [count, 1] if count > 0:
             pass
-        case "image", "UINT8", [count, length] if count > 0 and length > 0:
-            pass  # a file in each row, as for NVIDIA's DALI
-        case "image", "UINT8", [length] if length > 0:
+        # A row is a file, as for NVIDIA's DALI, or a picture's pixels.
+        case "UINT8", [count, _] | [count, _, _, 3] if min(image.shape) > 0:
+            pass
+        case "UINT8", [_] | [_, _, 3] if min(image.shape) > 0:
             count = 1
-        case name, datatype, shape:
-            sent = f"{name[:50]!r}, of datatype {datatype[:10]} and shape {shape[:8]}"
-            raise MalformedBody(f"The input is {sent}. {WHAT_TO_SEND}")
+        case datatype, shape:
+            sent = f"The input is of datatype {datatype[:10]} and shape {shape[:8]}."
+            if "FP" in datatype or datatype == "BF16":
+                sent += (
+                    " Floats have been normalized already, in a way that the service can't undo."
+                )
+            raise MalformedBody(f"{sent} {WHAT_TO_SEND}")
     if count > max_files:
         raise TooManyFiles(f"The request holds more than {max_files} pictures (max_files).")
     return count
@@ -45,17 +53,18 @@ def exactly(count: int, pictures: Iterable[Picture]) -> list[Picture]:
 
 
 def split(image: Any, raw: bytes, position: int = 0) -> Iterator[bytes]:
-    """The files in the input's binary data. In BYTES, each follows its length."""
+    """Yields a file for each picture in the input's binary data."""
+    pixels = image.shape[-3:] if len(image.shape) > 2 else None
     while position < len(raw):
         if image.datatype == "UINT8":
-            start, length = position, image.shape[-1]
-        else:
+            start, length = position, math.prod(pixels or image.shape[-1:])
+        else:  # each file follows its length
             start = position + _LENGTH_BYTES
             length = int.from_bytes(raw[position:start], "little")
         position = start + length
         if position > len(raw):
             raise MalformedBody("A picture's length runs past the end of the binary data.")
-        yield raw[start:position]
+        yield netpbm(memoryview(raw)[start:position], pixels) if pixels else raw[start:position]
 
 
 def as_bytes(numbers: Iterable[Any]) -> bytes:

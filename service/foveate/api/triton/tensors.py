@@ -119,8 +119,9 @@ async def read_request(
 async def _listed(image: InputTensor, count: int) -> list[bytes]:
     """The pictures in `data`, which may be flat or have a list for each row."""
     data = image.data
-    if len(image.shape) == 2 and all(isinstance(row, list) for row in data):
-        data = [element for row in data for element in row]
+    for _ in image.shape[1:4]:
+        if all(isinstance(row, list) for row in data):
+            data = [element for row in data for element in row]
     if image.datatype == "UINT8":
         return inputs.exactly(count, inputs.split(image, inputs.as_bytes(data)))
     return [await _from_base64(each) for each in inputs.exactly(count, data)]
