@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foveate.errors import RequestError
+from foveate.images.decode import decode as decode_file
+from foveate.images.decode import decode_regions
 
 _GOOD_IN_BATCH = 8
 
@@ -18,6 +20,31 @@ class Format(NamedTuple):
     """Takes a file and a `random.Random`, and gives the file with a few faults."""
     reference: Callable
     """Gives the BGR pixels that the CPU makes of a file, or raises its refusal."""
+
+
+def cpu_bgr(file, format, box=None):
+    (picture,) = decode_regions(file, format, [box]) if box else [decode_file(file, format)]
+    return np.frombuffer(picture.bgr, np.uint8).reshape(picture.height, picture.width, 3)
+
+
+def damaged(data, rng):
+    """Gives the bytes with a few faults, near their start or anywhere."""
+    data = bytearray(data)
+    for _ in range(rng.choice((1, 1, 1, 2, 5))):
+        at = rng.randrange(min(len(data), rng.choice((64, len(data)))) or 1)
+        length = rng.choice((1, 2, 8, 64, 1024))
+        match rng.randrange(7):
+            case 0 | 1 | 2:
+                data[at : at + 1] = [byte ^ 1 << rng.randrange(8) for byte in data[at : at + 1]]
+            case 3:
+                data[at : at + length] = rng.randbytes(len(data[at : at + length]))
+            case 4:
+                del data[at : at + length]
+            case 5:
+                data[at:at] = data[at : at + rng.choice((1, 2, 4))] * length
+            case 6:
+                del data[at:]
+    return bytes(data)
 
 
 def fuzz(decode, format, originals, count, batch_size, seed=0):

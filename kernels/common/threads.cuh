@@ -17,6 +17,9 @@ constexpr int SHARED_BYTES = 164 << 10;  // or more
 
 // Shares the values of `i` from 0 to `count` among the threads.
 #define FOR_EACH(i, count) for (int i = threadIdx.x; i < (count); i += blockDim.x)
+// These share them among the warps, and among the threads of one warp.
+#define FOR_EACH_WARP(i, count) for (int i = threadIdx.x / 32; i < (count); i += blockDim.x / 32)
+#define FOR_EACH_LANE(i, count) for (int i = threadIdx.x % 32; i < (count); i += 32)
 
 // Calls `step` until it returns false. The vote brings a warp's threads back together after each
 // call. In a plain loop they part for good at the first branch, and then run one at a time.

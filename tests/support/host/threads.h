@@ -10,6 +10,8 @@
 #define __shared__ static
 #define KERNEL(threads, resident) extern "C" void
 #define FOR_EACH(i, count) for (int i = 0; i < (count); ++i)
+#define FOR_EACH_WARP FOR_EACH
+#define FOR_EACH_LANE FOR_EACH
 
 constexpr int SHARED_BYTES = 64 << 10;
 
@@ -35,9 +37,26 @@ inline int __ffsll(unsigned long long bits) { return __builtin_ffsll(bits); }
 inline int atomicAdd(int* sum, int term) { return (*sum += term) - term; }
 inline void atomicOr(unsigned long long* bits, unsigned long long more) { *bits |= more; }
 inline void atomicMin(int* least, int value) { *least = min(*least, value); }
+inline void atomicOr(unsigned* bits, unsigned more) { *bits |= more; }
 inline unsigned __ldg(const unsigned* word) { return *word; }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return ((unsigned long long)high << 32 | low) << (shift & 31) >> 32;
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return ((unsigned long long)high << 32 | low) >> (shift & 31);
+}
+inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  const unsigned long long bytes = (unsigned long long)high << 32 | low;
+  unsigned chosen = 0;
+  for (int i = 0; i < 4; ++i) chosen |= (bytes >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+  return chosen;
+}
+inline unsigned __brev(unsigned bits) {
+  bits = (bits & 0x55555555) << 1 | (bits >> 1 & 0x55555555);
+  bits = (bits & 0x33333333) << 2 | (bits >> 2 & 0x33333333);
+  return __builtin_bswap32((bits & 0x0F0F0F0F) << 4 | (bits >> 4 & 0x0F0F0F0F));
 }
 
 // No other thread block runs meanwhile, so a wait that is needed at all is one that fails.
