@@ -139,6 +139,6 @@ def _to_bgr(image: Image.Image, factor: int) -> bytes:
 
 def _open(data: bytes, format: str) -> Reader:
     with faults.explained(format):
-        reader = _READERS[format](data, format)
+        reader = _READERS[format](data)
     limits.check_sides(reader.size)
     return reader

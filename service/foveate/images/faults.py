@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from PIL import UnidentifiedImageError
+from PIL.Image import DecompressionBombError
 
 from foveate.errors import (
     CorruptImage,
@@ -68,8 +69,8 @@ def is_shortage(error: Exception) -> bool:
 
 
 def is_past_a_limit(error: Exception) -> bool:
-    """libheif has limits of its own, and calls a file that is past them a memory error."""
-    return "security limit" in str(error).lower()
+    """Whether a library's own limit was passed. libheif reports that as a memory error."""
+    return isinstance(error, DecompressionBombError) or "security limit" in str(error).lower()
 
 
 def _out_of_memory(format: str, words: str) -> OutOfMemory:

@@ -12,6 +12,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from foveate.system import libraries
+
 Config = TypeVar("Config", bound=BaseModel)
 _PR_SET_PDEATHSIG = 1
 # As -m, but with no collections until `read_config`: they take a sixth of the imports' time.
@@ -27,7 +29,7 @@ def spawn(module: str, config: BaseModel, fds: Sequence[int] = ()) -> subprocess
         pass_fds=fds,
         start_new_session=True,
         # No child has large matrices, and NumPy and OpenCV would each spin a thread on every core.
-        env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+        env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **libraries.OPENCV_ENVIRONMENT},
     )
     assert child.stdin
     with suppress(BrokenPipeError), child.stdin:  # the caller learns of a death from its exit
@@ -39,6 +41,7 @@ def read_config(kind: type[Config]) -> Config:
     """The child's half of `spawn`."""
     gc.freeze()
     gc.enable()
+    libraries.configure()
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     # A reload is for the supervisor, but a service manager may signal every process.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)

@@ -1,15 +1,15 @@
 """What every reader does."""
 
 import math
-import warnings
+import struct
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import cv2
 import numpy as np
 
-# Pillow would import these on first use, and with no file descriptor left would blame the picture.
-from PIL import AvifImagePlugin, Image, ImageCms, WebPImagePlugin  # noqa: F401
+# Pillow would import ImageCms on first use, and with no file descriptor left blame the picture.
+from PIL import Image, ImageCms, UnidentifiedImageError  # noqa: F401
 from PIL.ImageFile import ImageFile
 
 from foveate.errors import CorruptImage
@@ -18,13 +18,6 @@ from foveate.images.geometry import Size
 from foveate.images.limits import MeteredFile
 from foveate.images.records import MAX_PIXELS, Pixels
 from foveate.images.tones import Samples, to_8_bits
-
-Image.preinit()
-Image.MAX_IMAGE_PIXELS = None  # the service has its own limit
-# Remarks on uploads are no news to the operator.
-warnings.filterwarnings("ignore", module=r"PIL\.")
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-cv2.setNumThreads(0)  # each picture has a thread already, and OpenCV's own would spin
 
 _MAX_PADDING = 4
 _TO_BGR = {"RGB": cv2.COLOR_RGBA2BGR, "BGR": cv2.COLOR_BGRA2BGR}  # each takes 3 or 4 channels
@@ -44,11 +37,16 @@ class Reader:
 
     size: Size
     profile: object
+    _plugin: ClassVar[type[ImageFile]]
+    """Pillow's class for the format. `Image.open` would apply the host program's settings."""
     _coding = hdr.UNSTATED
 
-    def __init__(self, data: bytes, format: str) -> None:
+    def __init__(self, data: bytes) -> None:
         self._data = data
-        self._image = self._open(MeteredFile(data), format)
+        try:
+            self._image = self._plugin(MeteredFile(data))
+        except SyntaxError as error:  # a plugin's word for a header that it can't read
+            raise UnidentifiedImageError(error) from error
         self.size, self.profile = self._image.size, self._image.info.get("icc_profile")
         if self._coding.is_hdr:
             self.profile = None  # the pixels become sRGB
@@ -57,13 +55,29 @@ class Reader:
         """Lets `load` shrink the picture towards `MAX_PIXELS`, if that saves work."""
 
     def load(self) -> Loaded:
-        (image := self._image).load()
+        image = self._load_by_pillow()
         if image.mode == "I;16":  # deep grey, which Pillow would clip to 8 bits and not scale
             return self._finish(to_8_bits(np.asarray(image), 65535), "RGB")
         return Loaded(image, image.size, self._orientation())
 
-    def _open(self, file: MeteredFile, format: str) -> ImageFile:
-        return Image.open(file, formats=[format])
+    def _load_by_pillow(self) -> ImageFile:
+        """Refuses a file that ends early, even if the host program set LOAD_TRUNCATED_IMAGES."""
+        image = self._image
+        plugins_read = getattr(image, "load_read", None)
+
+        def read(size: int) -> bytes:
+            assert image.fp
+            with suppress(IndexError, struct.error):  # as from half a PNG chunk's header
+                if data := plugins_read(size) if plugins_read else image.fp.read(size):
+                    return data
+            raise EOFError("it is truncated")
+
+        vars(image)["load_read"] = read
+        try:
+            image.load()
+        finally:
+            del vars(image)["load_read"]  # or a cycle would keep the picture in memory
+        return image
 
     def _orientation(self) -> int:
         info = self._image.info
@@ -76,7 +90,7 @@ class Reader:
         return math.prod(self.size) > MAX_PIXELS
 
     def _check_raw_rows(self, start: int, stride: int) -> None:
-        """Uncompressed pixels that a client re-encoded as text would still decode, as noise."""
+        """Refuses uncompressed rows that a client re-encoded as text, which decode as noise."""
         length, stored = stride * self.size[1], memoryview(self._data)[start:]
         if len(stored) > length + _MAX_PADDING:
             with suppress(UnicodeDecodeError):

@@ -4,6 +4,7 @@ import struct
 from binascii import hexlify
 
 import numpy as np
+from PIL.BmpImagePlugin import BmpImageFile
 
 from foveate.errors import ImageTooLarge, TruncatedImage
 from foveate.images.geometry import Size
@@ -23,10 +24,12 @@ _DIGIT_VALUES = bytes.maketrans(b"0123456789abcdef", bytes(range(16)))
 class BmpReader(Reader):
     """Decodes run-length coding, where Pillow is too slow, and bit masks that Pillow lacks."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    _plugin = BmpImageFile
+
+    def __init__(self, data: bytes) -> None:
         self._has_rare_masks = False
         try:
-            super().__init__(data, format)
+            super().__init__(data)
         except OSError as error:
             if "bitfields layout" not in str(error):
                 raise

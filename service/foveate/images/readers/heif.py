@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pillow_heif
 from imagecodecs import avif_decode
+from PIL.AvifImagePlugin import AvifImageFile
 
 from foveate.errors import CorruptImage, ImageTooLarge
 from foveate.images import faults, hdr
@@ -16,19 +17,19 @@ from foveate.images.readers.base import Loaded, Reader, as_image
 from foveate.images.readers.heif_boxes import Property, primary_properties
 from foveate.images.tones import Samples, to_8_bits
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-
 _MAX_EXIF = 1 << 20
 
 
 class HeicReader(Reader):
     """libheif crops, turns and mirrors the picture itself."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    _plugin = pillow_heif.HeifImageFile
+
+    def __init__(self, data: bytes) -> None:
         properties = primary_properties(data)
         self._item = _primary_item(data, properties)
         self._coding = _coding(self._item, properties)
-        super().__init__(data, format)
+        super().__init__(data)
 
     def load(self) -> Loaded:
         if self._coding.is_hdr:
@@ -38,6 +39,8 @@ class HeicReader(Reader):
         elif self._is_huge and self._item.mode in ("RGB", "RGBA"):
             image = as_image(np.asarray(self._item), "RGB")
         else:
+            # Decoded first, since the plugin hides a failure if LOAD_TRUNCATED_IMAGES is set.
+            self._image._heif_file[self._image.tell()].load()  # type: ignore[attr-defined]
             return super().load()
         return Loaded(image, image.size, 1)
 
@@ -45,7 +48,9 @@ class HeicReader(Reader):
 class AvifReader(Reader):
     """Cuts out the crop, called the clean aperture, which Pillow ignores."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    _plugin = AvifImageFile
+
+    def __init__(self, data: bytes) -> None:
         properties = primary_properties(data)
         self._white = 0
         try:
@@ -56,7 +61,7 @@ class AvifReader(Reader):
                 raise
         else:
             self._coding, self._white = _coding(item, properties), 2 ** item.info["bit_depth"] - 1
-        super().__init__(data, format)
+        super().__init__(data)
         self._crop = _clean_aperture(properties, self.size)
 
     def load(self) -> Loaded:

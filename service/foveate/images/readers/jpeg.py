@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import simplejpeg
+from PIL.JpegImagePlugin import JpegImageFile
 
 from foveate.errors import ImageTooLarge, TruncatedImage, UnsupportedMedia
 from foveate.images import faults, jpeg
@@ -22,7 +23,9 @@ _END_MARKER = b"\xff\xd9"
 class JpegReader(Reader):
     """Bounds the scans, and tells a missing end marker from missing pixels."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    _plugin = JpegImageFile
+
+    def __init__(self, data: bytes) -> None:
         self._frame = jpeg.read_frame(data)
         one_whole_scan = bool(self._frame.sampling) and not self._frame.progressive
         segments = list(_checked_segments(data, first_scan_only=one_whole_scan))
@@ -31,7 +34,7 @@ class JpegReader(Reader):
         if self._unended and not _has_every_scan(data, segments):
             raise TruncatedImage(jpeg.NO_END)
         ending = _END_MARKER if self._unended else b""
-        super().__init__(b"".join([*_without_metadata(data, segments), ending]), format)
+        super().__init__(b"".join([*_without_metadata(data, segments), ending]))
 
     def draft(self) -> None:
         """libjpeg shrinks by 2, 4 or 8 as it decodes, so the full picture never exists."""
@@ -58,8 +61,7 @@ class JpegReader(Reader):
                 raise TruncatedImage("The JPEG is cut off: its pixels end early.") from None
         # In one piece, because the arithmetic decoder can't pause for more.
         image.decodermaxblock = len(self._data)
-        image.load()
-        return Loaded(image, self.size, self._frame.orientation)
+        return Loaded(self._load_by_pillow(), self.size, self._frame.orientation)
 
 
 def _checked_segments(data: bytes, first_scan_only: bool) -> Iterator[jpeg.Segment]:

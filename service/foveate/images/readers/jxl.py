@@ -16,7 +16,7 @@ _PRIMARIES = {11: 12}  # JPEG XL numbers colours as H.273 does, except for Displ
 class JxlReader(Reader):
     """Reads the first frame, with its layers merged."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    def __init__(self, data: bytes) -> None:
         self._data = data
         with libjxl.decoder(data, libjxl.Event.FRAME, coalescing=False) as decoder:
             self._info = info = decoder.basic_info()

@@ -4,6 +4,7 @@ import math
 import re
 
 import numpy as np
+from PIL.PpmImagePlugin import PpmImageFile
 
 from foveate.errors import TruncatedImage
 from foveate.images.geometry import Size
@@ -16,11 +17,13 @@ _BARE_8_BITS = re.compile(rb"P([56])\s([1-9]\d{0,5})\s([1-9]\d{0,5})\s255\s")
 class NetpbmReader(Reader):
     """Leaves samples that are written as text, or have a maximum other than 255, to OpenCV."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    _plugin = PpmImageFile
+
+    def __init__(self, data: bytes) -> None:
         if size := stated_size(data):
             self._data, self.size, self.profile = data, size, None
         else:
-            super().__init__(data, format)
+            super().__init__(data)
 
     def load(self) -> Loaded:
         if bare := _BARE_8_BITS.match(self._data):

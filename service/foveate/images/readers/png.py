@@ -15,7 +15,7 @@ from imagecodecs import (
     deflate_encode,
     spng_decode,
 )
-from PIL.PngImagePlugin import PngStream
+from PIL.PngImagePlugin import PngImageFile, PngStream
 
 from foveate.errors import TruncatedImage, UnsupportedMedia
 from foveate.images import hdr
@@ -47,7 +47,9 @@ _INFLATE_STEP = 1 << 14
 class PngReader(Reader):
     """Skips an ancillary chunk that is damaged or too long, as viewers do and Pillow does not."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    _plugin = PngImageFile
+
+    def __init__(self, data: bytes) -> None:
         if data[12:16] == b"CgBI":
             raise UnsupportedMedia(
                 "This is Apple's CgBI variant of PNG, which Xcode writes into apps. "
@@ -60,7 +62,7 @@ class PngReader(Reader):
         self._is_narrow = False
         if len(coding := self._body(b"cICP")) == 4:
             self._coding, self._is_narrow = hdr.Coding(*coding[:2]), coding[3] == 0
-        super().__init__(b"".join([data[:_SIGNATURE], *(chunk for _, chunk in chunks)]), format)
+        super().__init__(b"".join([data[:_SIGNATURE], *(chunk for _, chunk in chunks)]))
 
     def load(self) -> Loaded:
         info, depth = self._image.info, self._data[_DEPTH]
@@ -123,7 +125,7 @@ class PngReader(Reader):
         try:
             samples = self._samples_by_opencv(self._bare(map(bytes, self._stream)))
         except ValueError:
-            self._image.load()  # it tells a cut-off file from a damaged one
+            self._load_by_pillow()  # it tells a cut-off file from a damaged one
             raise
         if samples.mode == "L" and "transparency" in self._image.info:  # which OpenCV ignores
             shown = samples.colours[..., 0] != self._image.info["transparency"]

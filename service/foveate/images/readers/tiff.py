@@ -2,23 +2,19 @@
 
 import io
 import itertools
-import logging
 import math
 import struct
 import weakref
 
 import tifffile
-from PIL import TiffImagePlugin, TiffTags, UnidentifiedImageError
+from PIL import Image, TiffTags, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from foveate.errors import ImageTooLarge, TruncatedImage, UnsupportedMedia
 from foveate.images import exif, formats, limits
 from foveate.images.geometry import upright_size
 from foveate.images.readers import tiff_samples
 from foveate.images.readers.base import Loaded, Reader
-
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # remarks on uploads' metadata
-# Pillow's own code for uncompressed files misreads YCbCr, and tiles that are listed as strips.
-TiffImagePlugin.READ_LIBTIFF = True
 
 _MAX_PAGES = 16
 _MAX_DIRECTORY_BYTES = 4 << 20
@@ -34,10 +30,24 @@ _SELF_EVIDENT = [
 _STRINGS = (tifffile.DATATYPE.BYTE, tifffile.DATATYPE.ASCII, tifffile.DATATYPE.UNDEFINED)
 
 
+class _ByLibtiff(TiffImageFile):
+    """Pillow's own code for uncompressed files misreads YCbCr, and tiles listed as strips."""
+
+    use_load_libtiff = property(lambda self: True, lambda self, usual: None)
+
+    def load_prepare(self) -> None:
+        """Allocates the picture without applying the host program's limit on its size."""
+        if self._im is None:
+            self.im = Image.new(self.mode, self._tile_size, None).im
+        super().load_prepare()
+
+
 class TiffReader(Reader):
     """Reads the first page that is not a thumbnail."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    _plugin = _ByLibtiff
+
+    def __init__(self, data: bytes) -> None:
         file = _DirectoryFile(data)
         weakref.finalize(self, file.close)  # tifffile's cycles would keep the upload in memory
         # As plain TIFF: for these dialects tifffile would go through every page.
@@ -56,7 +66,7 @@ class TiffReader(Reader):
         self._by_pillow = _suits_pillow(page)
         if self._by_pillow:
             try:
-                super().__init__(_starting_at(page, data), format)
+                super().__init__(_starting_at(page, data))
             except UnidentifiedImageError:
                 self._by_pillow = False
 

@@ -1,6 +1,7 @@
 """WebP."""
 
 from imagecodecs import webp_decode
+from PIL.WebPImagePlugin import WebPImageFile
 
 from foveate.errors import TruncatedImage
 from foveate.images import faults
@@ -17,7 +18,9 @@ _LARGEST = 16383 * 16383
 class WebpReader(Reader):
     """Counts the chunks first, because libwebp lists them all while it holds Python's lock."""
 
-    def __init__(self, data: bytes, format: str) -> None:
+    _plugin = WebPImageFile
+
+    def __init__(self, data: bytes) -> None:
         end = _CHUNK_HEADER + int.from_bytes(data[4:8], "little")
         if end > len(data):
             raise TruncatedImage("The WEBP file is cut off.")
@@ -27,8 +30,8 @@ class WebpReader(Reader):
             self._data, self.size, self.profile = data, size, None  # it has no metadata to read
             return
         # Opening allocates the canvas, whose size is unknown until that has worked.
-        with faults.explained(format, _LARGEST):
-            super().__init__(data, format)
+        with faults.explained("WEBP", _LARGEST):
+            super().__init__(data)
 
     def load(self) -> Loaded:
         """Pillow goes by way of a canvas for animations, which takes half as long again."""
