@@ -1,13 +1,13 @@
 """Sends a stream's small files several to a request, since a request costs more than its file."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic
 
 from pydantic import BaseModel, ValidationError
 
+from foveate.client import bodies
 from foveate.client.connection import Connection, Query, Refusal, Unreachable
 from foveate.client.replies import AnyReply
 from foveate.client.streams import MAX_GROUP, each_alone
@@ -16,7 +16,6 @@ from foveate.images.sources import Loaded
 
 _MAX_FILE_BYTES = 512 * 1024
 _QUICK_SECONDS = 2
-_PART = b'--%b\r\nContent-Disposition: form-data; name="files"; filename="picture.bin"\r\n\r\n'
 
 
 class _Batch(BaseModel):
@@ -67,7 +66,7 @@ class Batcher(Generic[AnyReply]):
         if not files:
             return []
         try:
-            response = await self._connection.try_once(self._route, self._query, *_form(files))
+            response = await self._connection.try_once(self._route, self._query, bodies.form(files))
             batch = response.parse(_Batch)
             source = {"model": batch.model, "version": batch.version, "digest": response.digest}
             return [
@@ -80,12 +79,3 @@ class Batcher(Generic[AnyReply]):
             if isinstance(error, RequestError) and error.status < 500 and error.status != 429:
                 self._max_files = len(files) // 2  # as for `max_files`, or a proxy's limit
         return await each_alone(self._ask_alone, files)
-
-
-def _form(files: list[bytes]) -> tuple[bytes, str]:
-    """Returns the body and its type. aiohttp's form takes far more Python for each file."""
-    boundary = secrets.token_hex(16).encode()
-    head = _PART % boundary
-    parts = [part for file in files for part in (head, file, b"\r\n")]
-    body = b"".join([*parts, b"--%b--\r\n" % boundary])
-    return body, f"multipart/form-data; boundary={boundary.decode()}"

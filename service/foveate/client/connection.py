@@ -1,7 +1,6 @@
 """HTTP to one service: waiting out a busy or absent one, and refusals as typed errors."""
 
 import asyncio
-import io
 import math
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -13,6 +12,7 @@ import aiohttp
 from pydantic import BaseModel, ValidationError
 
 from foveate import errors
+from foveate.client import bodies
 from foveate.client.address import Address
 from foveate.client.replies import AnyReply
 from foveate.errors import DeadlineExceeded, ModelFailed, RequestError, SetupError, one_line
@@ -111,10 +111,10 @@ class Connection:
             compressed = await asyncio.to_thread(picture.compressed)
             return await self._insist(route, query, compressed, deadline)
 
-    async def try_once(self, route: str, query: Query, body: bytes, content_type: str) -> Response:
+    async def try_once(self, route: str, query: Query, body: bodies.Body) -> Response:
         """Posts a body, and does not wait for a service that is busy."""
         async with self._time_limit():
-            reply, answer = await self._send(route, query, body, content_type)
+            reply, answer = await self._send(route, query, body)
         if reply.status != 200:
             raise self._refusal(reply, answer)
         return Response(self.url, reply.headers, answer)
@@ -132,11 +132,11 @@ class Connection:
         self, route: str, query: Query, file: bytes | None, deadline: float
     ) -> Response:
         """Waits for a busy service until `deadline`, and a while for one that has gone away."""
-        outage_ends = math.inf
+        outage_ends, upload = math.inf, None if file is None else bodies.raw(file)
         while True:
             error: RequestError | Unreachable
             try:
-                reply, body = await self._send(route, query, file)
+                reply, body = await self._send(route, query, upload)
             except Unreachable as unreachable:
                 error, pause = unreachable, _OUTAGE_PAUSE_SECONDS
             else:
@@ -156,11 +156,7 @@ class Connection:
             await asyncio.sleep(pause)
 
     async def _send(
-        self,
-        route: str,
-        query: Query,
-        body: bytes | None,
-        content_type: str = "application/octet-stream",
+        self, route: str, query: Query, body: bodies.Body | None
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         if self._closed:
             raise RuntimeError("This client is closed.")
@@ -179,9 +175,7 @@ class Connection:
         # A kept connection may have been closed at the other end, and asking twice does no harm.
         for _ in range(1 + _RECONNECTS):
             try:
-                data = body and aiohttp.BytesIOPayload(
-                    io.BytesIO(body), content_type=content_type, disposition=None
-                )
+                data = bodies.BodyPayload(body) if body else None
                 async with send(self.url + route, data=data, params=given) as reply:
                     return reply, await reply.read()
             except aiohttp.ClientConnectorCertificateError as error:

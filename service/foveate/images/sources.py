@@ -70,11 +70,17 @@ def load(held: Held) -> Loaded:
     """Reads a path. A FIFO with no writer is empty, where a plain `open` would wait for ever."""
     if isinstance(held, bytes | Bitmap):
         return held
-    with open(
-        held, "rb", 0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)
-    ) as file:
-        os.set_blocking(file.fileno(), True)
-        return file.readall()
+    descriptor = os.open(held, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        # One read of a known size takes half the system calls that a file object would make.
+        size = os.fstat(descriptor).st_size
+        data = os.read(descriptor, size + 1) if size else b""
+        if data and len(data) == size:
+            return data
+        os.set_blocking(descriptor, True)
+        return data + io.FileIO(descriptor, closefd=False).readall()
+    finally:
+        os.close(descriptor)
 
 
 def is_one_picture(pictures: object) -> bool:
