@@ -11,6 +11,7 @@ import safetensors.numpy
 from huggingface_hub import errors as hub
 
 from foveate.errors import SetupError, one_line
+from foveate.importing.graph.dinov2 import build_dinov2
 from foveate.importing.graph.resnet import build_resnet
 from foveate.repository.graph import files
 from foveate.repository.labels import labels_from_json
@@ -22,6 +23,7 @@ _LOG_IN = "set HF_TOKEN to a valid token that may read it"
 
 
 def fetch(name: str) -> tuple[Manifest, onnx.ModelProto, list[str]]:
+    """Downloads a model, and returns its manifest, its graph and any labels."""
     manifest = Manifest.read(CATALOGUE.folder / name / MANIFEST)
     source = manifest.source
     assert source and source.file, "a catalogue entry names its weights"
@@ -37,8 +39,11 @@ def fetch(name: str) -> tuple[Manifest, onnx.ModelProto, list[str]]:
     if source.file.endswith(".onnx"):
         return manifest, files.read(weights), []
     config = json.loads(download(source, "config.json").read_bytes())
-    graph = build_resnet(config, safetensors.numpy.load_file(weights))
-    return manifest, graph, labels_from_json(config)
+    tensors = safetensors.numpy.load_file(weights)
+    if config["model_type"] == "dinov2":
+        assert manifest.input.size, "an embedder takes one size"
+        return manifest, build_dinov2(config, tensors, manifest.input.size), []
+    return manifest, build_resnet(config, tensors), labels_from_json(config)
 
 
 def download(source: Source, file: str) -> Path:
@@ -49,7 +54,7 @@ def download(source: Source, file: str) -> Path:
 
 
 def _why(error: BaseException) -> str:
-    """The cause and the cure. The client reports many refusals as a miss of its cache."""
+    """Words the cause and the cure. The hub's client reports many refusals as a cache miss."""
     missed_cache = isinstance(error, hub.LocalEntryNotFoundError)
     cause = (error.__cause__ or error) if missed_cache else error
     status = cause.response.status_code if isinstance(cause, hub.HfHubHTTPError) else None

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+
+from foveate.importing.graph.builder import IMAGE, Builder
 
 _BATCH_NORM_EPSILON = 1e-5
 
 
 def build_resnet(config: dict[str, Any], weights: dict[str, np.ndarray]) -> onnx.ModelProto:
-    net = _Builder(weights)
-    x = net.node("Relu", net.conv("resnet.embedder.embedder", "image", stride=2))
+    net = _ResNet(weights)
+    x = net.node("Relu", net.conv("resnet.embedder.embedder", IMAGE, stride=2))
     x = net.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage, depth in enumerate(config["depths"]):
         for layer in range(depth):
@@ -19,36 +20,17 @@ def build_resnet(config: dict[str, Any], weights: dict[str, np.ndarray]) -> onnx
             x = net.bottleneck(f"resnet.encoder.stages.{stage}.layers.{layer}", x, 1 + halves)
     x = net.node("Flatten", net.node("GlobalAveragePool", x))
     matrix, bias = weights["classifier.1.weight"], weights["classifier.1.bias"]
-    logits = net.node("Gemm", x, net.constant(matrix), net.constant(bias), transB=1)
-
-    graph = helper.make_graph(
-        net.nodes,
-        "resnet",
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, ["N", 3, "H", "W"])],
-        [helper.make_tensor_value_info(logits, TensorProto.FLOAT, ["N", len(bias)])],
-        net.constants,
-    )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    net.node("Gemm", x, net.constant(matrix), net.constant(bias), transB=1)
+    return net.model("resnet", ["H", "W"], len(bias))
 
 
-class _Builder:
+class _ResNet(Builder):
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
+        super().__init__()
         self._weights = weights
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def node(self, op: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{op}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
-        return name
-
-    def constant(self, values: np.ndarray) -> str:
-        name = f"weight_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(values.astype(np.float32), name))
-        return name
 
     def conv(self, path: str, x: str, stride: int = 1) -> str:
-        """A convolution with the batch norm after it folded in."""
+        """The batch norm that follows the convolution is folded into its weights."""
         kernel = self._weights[f"{path}.convolution.weight"]
         gamma, beta, mean, variance = (
             self._weights[f"{path}.normalization.{part}"].astype(np.float64)
