@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from foveate import __version__
 from foveate.errors import SetupError, explain
 from foveate.monitoring import logs
+from foveate.system import libraries
 
 _COMMANDS = (
     "serve",
@@ -42,6 +43,7 @@ def build_parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    libraries.configure()
     atexit.register(gc.freeze)  # Python's last collections take a fifth of a short command's time
     words = sys.argv[1:] if argv is None else argv
     # The other commands' imports would add half again to this one's start.
