@@ -38,6 +38,7 @@ def test_a_folder_is_labelled_in_order_and_a_bad_file_fails_alone(server, album,
         "gone.jpg",
     ]
     assert rows[0]["predictions"] == server.classify(JPEG).json()["predictions"]
+    assert (rows[0]["model"], rows[0]["version"]) == ("quadrants", "1")
     assert "cut off" in rows[1]["error"] and "No such file" in rows[4]["error"]
     skipped, failed = result.stderr.splitlines()
     assert skipped.startswith("foveate: skipped 2 files (")
@@ -162,22 +163,9 @@ def test_a_suffix_that_belies_the_format_is_refused(command, tmp_path, format, n
     assert result.returncode == 2 and f"End the name in .{format}." in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "held"),
-    [
-        ("x.parquet", '{"file": "9\\u202fAM.jpg", "predictions": []}\n{"file": "b.j'),
-        (
-            "x.csv",
-            'file,rank,index,label,score,error\r\n"9\\u202fAM.jpg",1,0,"old",0.5,""\r\n'
-            '"b.jpg",1,0,"old",0.5,""\r\n',
-        ),
-    ],
-)
-def test_an_output_of_release_0_2_0_resumes(server, command, tmp_path, name, held):
-    for picture in ("9\u202fAM.jpg", "b.jpg"):
-        (tmp_path / picture).write_bytes(JPEG)
-    (tmp_path / name).write_bytes(held.encode())
-    result = command("classify", ".", "--url", server.url, "-o", name, "--resume", "--top-k", 1)
-    *kept, added = (tmp_path / name).read_text().splitlines()
-    assert (result.returncode, kept) == (0, held.splitlines()[:-1])
-    assert "b.jpg" in added and server.classify(JPEG).json()["predictions"][0]["label"] in added
+def test_a_url_is_not_taken_for_a_path(command, capsys):
+    result = command("classify", "s3://bucket/photos")
+    assert result.returncode == 2 and "s3://bucket/photos is a URL" in result.stderr
+    with pytest.raises(SystemExit):
+        command("classify", "a.jpg", "-o", "gs://bucket/labels.csv")
+    assert "only local files" in capsys.readouterr().err

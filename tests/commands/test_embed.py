@@ -65,7 +65,8 @@ def test_an_array_keeps_a_row_for_a_failed_file_and_never_mixes_models(
 
 
 def test_vectors_of_release_0_2_0_resume_with_their_own_model(service, album, command, tmp_path):
-    held = '{"file": "1.jpg", "model": "second", "version": "1", "embedding": [1.0]}\n'
+    held = json.dumps({"file": "1.jpg", **service.embed("1.jpg", model="second").model_dump()})
+    held += "\n"
     (output := tmp_path / "v.csv").write_text(held)
     flags = ["embed", "1.jpg", "3.jpg", "--url", service.url, "-o", output, "--resume"]
     assert "--model second --model-version 1" in command(*flags).stderr

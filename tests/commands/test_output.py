@@ -1,28 +1,33 @@
 """A job that was cut off at any byte goes on to the very file that it would have written."""
 
 import json
-from pathlib import Path
+import os
 
 import numpy as np
 import pytest
 
-from foveate.commands.output import FileOutput, opened
-from foveate.commands.record import JobRecord
+from foveate.commands.outputs.output import FileOutput, opened
+from foveate.commands.outputs.record import JobRecord
+from foveate.commands.outputs.vectors import vector_output
 from foveate.commands.results import Csv, FileResult, JsonLines, Table
-from foveate.commands.vectors import vector_output
 from foveate.errors import SetupError
 
 NAMES = ["bad.jpg", '=a,"b"\n.jpg', "caf\udce9é.jpg", "twice.jpg", "worse.jpg", "twice.jpg"]
-PREDICTIONS = [{"index": index, "label": "a,\nb", "score": 0.5} for index in range(2)]
+PREDICTIONS = [(index, "=a,\nb", 0.5) for index in range(2)]
 RECORD = JobRecord(command="any", model="m", version="1", digest="d", options={})
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # these tests run thousands of jobs
+
+
 def finish(output, answer):
-    with output.writing(RECORD):
-        for number, file in enumerate(map(Path, NAMES)):
+    with output.writing(RECORD.model_copy(), ask=lambda files: []):
+        for number, file in enumerate(NAMES):
             if not output.holds(file):
                 fields = {"error": "No."} if number in (0, 4) else answer(number)
-                output.write(FileResult(file, fields))
+                output.write([FileResult(file, **fields)])
     assert (output.count, output.failures) == (6, 2)
 
 
@@ -37,7 +42,7 @@ def classify(path, format):
 
 def embed(path):
     with vector_output(path, resume=True) as output:
-        finish(output, lambda number: {"model": "m", "version": "1", "embedding": [number, 1]})
+        finish(output, lambda number: {"embedding": np.array([number, 1], np.float32)})
 
 
 @pytest.mark.parametrize("format", [JsonLines("predictions"), Csv()])
@@ -106,11 +111,18 @@ def test_two_jobs_never_share_a_file(tmp_path):
         classify(tmp_path / "out", Csv())
 
 
-def test_a_table_shows_only_shares_as_percentages():
-    def cells(*scores):
-        best = [{"label": "x", "score": score} for score in scores]
-        lines = Table([Path("a")]).lines(FileResult(Path("a"), {"predictions": best}))
-        return [line.split()[-2] for line in lines.splitlines()]
-
-    assert cells(1, 0.25) == ["100.0%", "25.0%"]
-    assert cells(96.5, 0.25, -3) == ["96.5", "0.25", "-3"]
+@pytest.mark.parametrize(
+    ("scores", "shown"),
+    [
+        ([1, 0.25, 0.0001], ["100.0%", "25.0%", "0.0%"]),
+        ([96.5, 0.25, -3], ["96.5", "0.25", "-3"]),
+        ([0.0013, 0.000021], ["0.13%", "0.0021%"]),
+        ([0.0004], ["0.04%"]),
+        ([3e-9], ["3e-07%"]),
+    ],
+)
+def test_a_table_shows_shares_as_percentages_and_no_best_one_as_zero(scores, shown):
+    result = FileResult("a", [(0, "x", score) for score in scores])
+    lines = Table(["a"]).lines(result, RECORD.identity, 0).splitlines()
+    assert [line.split()[-2] for line in lines] == shown
+    assert len({line.index("x") for line in lines}) == 1

@@ -1,12 +1,10 @@
-"""Label pictures, given as files or folders."""
+"""Label pictures, given as files, folders or archives."""
 
 import argparse
-from typing import Any
+from typing import Literal
 
-from foveate.client import Classification, Client
-from foveate.client.asynchronous import Threshold
 from foveate.commands import client, job
-from foveate.commands.output import Format
+from foveate.commands.outputs.output import Format
 from foveate.commands.results import Csv, JsonLines, Table
 
 
@@ -31,12 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     formats = {None: ["jsonl", "csv"], "table": ["txt"]}.get(arguments.format, [arguments.format])
     work = job.FileJob(arguments, "classify", formats)
-    ranking = {"top_k": arguments.top_k, "threshold": arguments.threshold}
     with work.output(_format(arguments, work)) as output:
-        return work.run(output, Client.classify_many, _fields, **ranking)
+        return work.run(output, top_k=arguments.top_k, threshold=arguments.threshold)
 
 
-def threshold(text: str) -> Threshold:
+def threshold(text: str) -> float | Literal["model"]:
     return "model" if text == "model" else float(text)
 
 
@@ -47,11 +44,3 @@ def _format(arguments: argparse.Namespace, work: job.FileJob) -> Format:
     if name == "table":
         return Table(work.first)
     return Csv() if name == "csv" else JsonLines("predictions")
-
-
-def _fields(reply: Classification) -> dict[str, Any]:
-    fields = reply.model_dump(include={"predictions"})
-    for each in fields["predictions"]:
-        if each["score"] in (0, 1):
-            each["score"] = int(each["score"])  # as the service writes it
-    return fields

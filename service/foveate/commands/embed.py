@@ -1,11 +1,10 @@
-"""Turn pictures, given as files or folders, into vectors."""
+"""Turn pictures, given as files, folders or archives, into vectors."""
 
 import argparse
 
-from foveate.client import Client, Embedding
 from foveate.commands import job
+from foveate.commands.outputs.vectors import vector_output
 from foveate.commands.results import JsonLines
-from foveate.commands.vectors import vector_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,4 +19,4 @@ def run(arguments: argparse.Namespace) -> int:
         if as_array
         else work.output(JsonLines("embedding"))
     ) as output:
-        return work.run(output, Client.embed_many, Embedding.model_dump)
+        return work.run(output)

@@ -1,25 +1,24 @@
-"""What `classify` and `embed` share: from paths, through a service, to an output."""
+"""What `classify` and `embed` share: from paths, through a model, to an output."""
 
 import argparse
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar, Unpack
 
 from tqdm import tqdm
 
-from foveate.client import Outcome
-from foveate.client.replies import AnyReply
-from foveate.commands import client, targets, walk
-from foveate.commands.output import FileOutput, Format, Output, holds_something, opened
-from foveate.commands.record import JobRecord, Options
+from foveate.commands import targets, walk
+from foveate.commands.outputs.output import FileOutput, Format, Output, holds_something, opened
+from foveate.commands.outputs.record import JobRecord, Run
+from foveate.commands.outputs.vectors import index_beside
 from foveate.commands.results import FileResult
-from foveate.commands.targets import RowTask
-from foveate.commands.vectors import index_beside
+from foveate.commands.targets.base import Ranking, RowTaskName, Target
 from foveate.errors import SetupError
+from foveate.settings import flag
 
 Item = TypeVar("Item")
 
@@ -38,9 +37,9 @@ _FORMAT_SUFFIXES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser, output_help: str) -> None:
-    help = "a file, a folder, or - to read paths from standard input"
+    help = "a file, a folder, a .tar or .zip, or - to read paths from standard input"
     parser.add_argument("paths", nargs="+", metavar="PATH", help=help)
-    parser.add_argument("--output", "-o", type=Path, metavar="FILE", help=output_help)
+    parser.add_argument("--output", "-o", type=_output, metavar="FILE", help=output_help)
     parser.add_argument("--resume", action="store_true", help="skip the files that FILE holds")
     targets.add_arguments(parser)
 
@@ -51,7 +50,9 @@ class FileJob:
     `formats` are those that the output may get, as their suffixes spell them.
     """
 
-    def __init__(self, arguments: argparse.Namespace, task: RowTask, formats: list[str]) -> None:
+    def __init__(
+        self, arguments: argparse.Namespace, task: RowTaskName, formats: list[str]
+    ) -> None:
         own: list[Path] = []
         if output := arguments.output:
             _check_suffix(output, formats, arguments.resume)
@@ -76,43 +77,59 @@ class FileJob:
         else:
             yield Output(format)
 
-    def run(
-        self,
-        output: Output,
-        ask_many: Callable[..., Iterable[Outcome[AnyReply]]],
-        fields: Callable[[AnyReply], dict[str, Any]],
-        **ranking: str | float | None,
-    ) -> int:
-        """Returns the exit status, which covers the earlier runs of a job too.
-
-        `ask_many` is the method of `Client` that takes `ranking`.
-        """
+    def run(self, output: Output, **ranking: Unpack[Ranking]) -> int:
+        """Returns the exit status, which covers the earlier runs of a job too."""
         given = self._arguments
-        with client.connect(given, self._task) as service:
-            target = targets.fix(service, self._task, given.model, given.model_version, given.head)
-            ask = partial(ask_many, service, **targets.options(given, target), **ranking)
-            with output.writing(self._record(target, ranking)):
-                files = (file for file in chain(self.first, self._later) if not output.holds(file))
-                answers = targets.answers(ask, files, target)
-                for file, outcome in with_progress(answers, self._total, output.count):
-                    if outcome.error:
-                        output.write(FileResult(file, {"error": client.describe(outcome.error)}))
-                    else:
-                        output.write(FileResult(file, fields(outcome.result())))
+        with (
+            targets.opened(given, self._task, given.model, given.model_version) as target,
+            output.writing(self._record(target, ranking), partial(target.results, **ranking)),
+            _progress_bar(self._total, output.count) as progress,
+        ):
+            for results in self._results(target, output, ranking):
+                output.write(results)
+                progress.update(len(results))
         self._skipped.report()
         if output.failures:
             print(f"foveate: {output.failures} of {output.count} files failed", file=sys.stderr)
         return 1 if output.failures else 0
 
-    def _record(self, target: targets.Target, ranking: Options) -> JobRecord:
+    def _results(
+        self, target: Target, output: Output, ranking: Ranking
+    ) -> Iterator[list[FileResult]]:
+        files = (file for file in chain(self.first, self._later) if not output.holds(str(file)))
+        if suspects := output.suspects:
+            yield from target.results(islice(files, suspects.start), **ranking)
+            yield from target.results_of_suspects(islice(files, len(suspects)), **ranking)
+        yield from target.results(files, **ranking)
+
+    def _record(self, target: Target, ranking: Ranking) -> JobRecord:
         options = {**ranking, "head": self._arguments.head, "bits": self._arguments.bits}
-        flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
-        return JobRecord(command=self._task, options=flags, **target._asdict())
+        return JobRecord(
+            command=self._task,
+            options={flag(name): value for name, value in options.items()},
+            unfinished=Run(in_flight=target.decoded_here),
+            **target.identity._asdict(),
+        )
 
 
-def with_progress(items: Iterable[Item], total: int | None, done: int = 0) -> Iterator[Item]:
+def with_progress(items: Iterable[Item], total: int | None) -> Iterator[Item]:
+    with _progress_bar(total) as progress:
+        for item in items:
+            yield item
+            progress.update()
+
+
+def _progress_bar(total: int | None, done: int = 0) -> tqdm:
     """The bar shows only on a terminal."""
-    yield from tqdm(items, total=total, initial=done, unit="file", leave=False, disable=None)
+    return tqdm(total=total, initial=done, unit="file", leave=False, disable=None)
+
+
+def _output(text: str) -> Path:
+    try:
+        walk.check_is_local(text)
+    except SetupError as error:
+        raise argparse.ArgumentTypeError(error) from None
+    return Path(text)
 
 
 def _check_suffix(output: Path, formats: list[str], resume: bool) -> None:

@@ -1,49 +1,81 @@
-"""The ways that results are written. File names and labels stay text in each."""
+"""A file's result, and the ways to write it. File names and labels stay text in each."""
 
 import csv
-import io
+import functools
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+from pydantic_core import to_json
+
 from foveate.monitoring.logs import printable
+
+Prediction = tuple[int, str, float]
+"""A class's index, its label and its score."""
+Fields = dict[str, Any]
+"""A result that was read back from an output, in the shape of a JSON line."""
 
 _MAX_NAME_COLUMN = 60
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+class Identity(NamedTuple):
+    """Names the model that answers. `digest` is a hash of its files."""
+
+    model: str
+    version: str
+    digest: str | None
+
+    def __str__(self) -> str:
+        return f"{self.model} version {self.version}"
+
+
 class FileResult(NamedTuple):
-    file: Path
-    fields: dict[str, Any]
-    """What the service answered, or only `error`."""
+    file: str
+    predictions: Sequence[Prediction] = ()
+    embedding: np.ndarray = np.empty(0, np.float32)
+    error: str | None = None
 
 
 class Table:
-    """For reading. The names' column fits `files`, and widens when a longer name comes."""
+    """Results for a person to read. The names' column fits `files`, and widens for a longer one."""
 
     header = ""
 
-    def __init__(self, files: Sequence[Path]) -> None:
+    def __init__(self, files: Iterable[object]) -> None:
         self._longest = max(len(str(file)) for file in files)
 
-    def lines(self, result: FileResult) -> str:
-        self._longest = max(self._longest, len(str(result.file)))
-        name = printable(str(result.file)).ljust(min(self._longest, _MAX_NAME_COLUMN))
-        if "error" in result.fields:
-            cells = [f"failed  {result.fields['error']}"]
+    def lines(self, result: FileResult, source: Identity, row: int) -> str:
+        self._longest = max(self._longest, len(result.file))
+        name = printable(result.file).ljust(min(self._longest, _MAX_NAME_COLUMN))
+        if result.error:
+            cells = [f"failed  {result.error}"]
+        elif result.predictions:
+            _, labels, scores = zip(*result.predictions, strict=True)
+            shown = _shown(scores)
+            width = max(6, *map(len, shown))
+            cells = [f"{each:>{width}}  {label}" for each, label in zip(shown, labels, strict=True)]
         else:
-            best = result.fields["predictions"]
-            form = "6.1%" if all(0 <= each["score"] <= 1 for each in best) else "6.4g"
-            cells = [f"{each['score']:{form}}  {each['label']}" for each in best]
+            cells = ["     -  No label reaches the threshold."]
         return "".join(
-            f"{' ' * len(name) if row else name}  {printable(cell)}\n"
-            for row, cell in enumerate(cells or ["     -  No label reaches the threshold."])
+            f"{' ' * len(name) if rank else name}  {printable(cell)}\n"
+            for rank, cell in enumerate(cells)
         )
 
 
+def _shown(scores: Sequence[float]) -> list[str]:
+    """Shares are percentages, with more places where even the best is under 1%."""
+    if not all(0 <= score <= 1 for score in scores):
+        return [f"{score:.4g}" for score in scores]
+    return [f"{score:.1%}" if scores[0] >= 0.01 else f"{100 * score:.2g}%" for score in scores]
+
+
 class JsonLines:
-    """A line for each file. `answer` is a key that the line has, unless the file failed."""
+    """A line for each file, with the key `answer` unless the file failed.
+
+    The answer is "predictions", "embedding", or the "row" of an array that holds the vector.
+    """
 
     header = ""
     start = '{"file": '
@@ -55,15 +87,29 @@ class JsonLines:
     def key(self, name: str) -> str:
         return name
 
-    def lines(self, result: FileResult) -> str:
-        return json.dumps({"file": str(result.file), **result.fields}) + "\n"
+    def lines(self, result: FileResult, source: Identity, row: int) -> str:
+        start = self.start + json.dumps(result.file)
+        if self._answer == "row":
+            start += f', "row": {row}'
+        if result.error:
+            return f'{start}, "error": {json.dumps(result.error)}}}\n'
+        start += _json_source(source)
+        if self._answer == "embedding":
+            start += f', "embedding": {to_json(result.embedding.tolist()).decode()}'
+        elif self._answer == "predictions":
+            best = [
+                f"{_json_class(at, name)}{score:.6g}}}" for at, name, score in result.predictions
+            ]
+            start += f', "predictions": [{", ".join(best)}]'
+        return start + "}\n"
 
-    def read(self, lines: Iterable[str]) -> Iterator[dict[str, Any] | None]:
+    def read(self, lines: Iterable[str]) -> Iterator[tuple[bool, Fields]]:
+        """Gives each line's fields, and says that the line begins a result."""
         for line in lines:
-            fields: dict[str, Any] = json.loads(line)
-            if "file" not in fields or not {self._answer, "error"} & set(fields):
+            fields: Fields = json.loads(line)
+            if "file" not in fields or not (self._answer in fields or "error" in fields):
                 raise ValueError(line)
-            yield fields
+            yield True, fields
 
 
 class Csv:
@@ -73,31 +119,56 @@ class Csv:
     one_line_each = False
 
     def key(self, name: str) -> str:
-        """The same for a path and for its cell, in which release 0.2.0 escaped odd characters."""
-        return printable(name.removeprefix("'") if _starts_formula(name[1:]) else name)
+        """Gives the same for a path and for its cell, where release 0.2.0 escaped odd letters."""
+        return printable(_text_of(name))
 
-    def lines(self, result: FileResult) -> str:
-        text, name = io.StringIO(), _inert(str(result.file))
-        rows: list[tuple[object, ...]] = [
-            (name, rank, each["index"], _inert(each["label"]), each["score"], "")
-            for rank, each in enumerate(result.fields.get("predictions", []), 1)
+    def lines(self, result: FileResult, source: Identity, row: int) -> str:
+        name = _cell(result.file)
+        rows = [
+            f'{name},{rank},{_csv_class(index, label)},{score:.6g},""\r\n'
+            for rank, (index, label, score) in enumerate(result.predictions, 1)
         ]
-        # Quoted, since some spreadsheets also split at a semicolon.
-        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows(rows or [(name, "", "", "", "", _inert(result.fields.get("error", "")))])
-        return text.getvalue()
+        return "".join(rows) or f'{name},"","","","",{_cell(result.error or "")}\r\n'
 
-    def read(self, lines: Iterable[str]) -> Iterator[dict[str, Any] | None]:
-        """None for a row that does not begin a file's rows."""
-        for name, rank, _, _, _, error in csv.reader(lines, strict=True):
-            fields = {"file": name, "error": error} if error else {"file": name}
-            yield fields if rank in ("", "1") else None
+    def read(self, lines: Iterable[str]) -> Iterator[tuple[bool, Fields]]:
+        """Says whether each row begins a result, and gives that result as far as it is read."""
+        fields: Fields = {"predictions": []}
+        for name, rank, index, label, score, error in csv.reader(lines, strict=True):
+            if begins := rank in ("", "1"):
+                answer: Fields = {"error": error} if error else {"predictions": []}
+                fields = {"file": _text_of(name), **answer}
+            if rank.isdecimal():
+                each = {"index": int(index), "label": _text_of(label), "score": float(score)}
+                fields["predictions"].append(each)
+            yield begins, fields
 
 
-def _inert(cell: str) -> str:
-    return f"'{cell}" if _starts_formula(cell) else cell
+# A job writes the same few names a great many times, so each is spelt once.
+@functools.cache
+def _json_source(source: Identity) -> str:
+    return f', "model": {json.dumps(source.model)}, "version": {json.dumps(source.version)}'
 
 
-def _starts_formula(cell: str) -> bool:
-    """Whether a spreadsheet might run it."""
-    return cell.lstrip().startswith(_FORMULA_STARTS)
+@functools.cache
+def _json_class(index: int, label: str) -> str:
+    return f'{{"index": {index}, "label": {json.dumps(label)}, "score": '
+
+
+@functools.cache
+def _csv_class(index: int, label: str) -> str:
+    return f"{index},{_cell(label)}"
+
+
+def _cell(text: str) -> str:
+    """Text is always quoted, since some spreadsheets also split at a semicolon."""
+    return '"' + inert(text).replace('"', '""') + '"'
+
+
+def inert(cell: str) -> str:
+    """Keeps a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
+
+
+def _text_of(cell: str) -> str:
+    """Undoes `inert`."""
+    return cell[1:] if inert(cell[1:]) == cell else cell

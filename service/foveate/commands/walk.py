@@ -1,22 +1,28 @@
 """Finds the pictures that a command was given, one by one, so that work can start at once."""
 
 import os
+import re
 import stat
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from foveate.commands import archives
 from foveate.errors import SetupError
+
+File = str | archives.Member
+"""A path, or a file in an archive. `str` of either is its name in the results."""
 
 STANDARD_INPUT = "-"
 _MAX_LINE = 8192  # twice the longest path that Linux opens
+_URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _SUFFIXES = {
     f".{suffix}"
     for kind in (
         "jpg jpeg jpe jfif mpo",
         "png apng webp avif gif bmp",
-        "heic heif hif tif tiff",
+        "heic heif hif jxl tif tiff",
         "pbm pgm ppm pnm",
     )
     for suffix in kind.split()
@@ -30,7 +36,7 @@ class Skipped:
         self._unsaid = {path.resolve() for path in but}
         self._counts: Counter[str] = Counter()
 
-    def add(self, real: Path, is_folder: bool) -> None:
+    def add(self, real: Path | None, is_folder: bool) -> None:
         if real not in self._unsaid:
             self._counts["folder" if is_folder else "file"] += 1
 
@@ -49,34 +55,68 @@ def named_like_a_picture(name: str) -> bool:
     return name[name.rfind(".") :].lower() in _SUFFIXES
 
 
-def pictures_in(paths: Iterable[str], skipped: Skipped | None = None) -> Iterator[Path]:
-    """A file that is named is always given. In a folder, only what looks like a picture is."""
+def check_is_local(path: str) -> None:
+    if _URL.match(path):
+        raise SetupError(
+            f"{path} is a URL, and foveate reads and writes only local files. "
+            "Download or mount what it names, or use Ray Data for a bucket."
+        )
+
+
+def pictures_in(paths: Iterable[str], skipped: Skipped | None = None) -> Iterator[File]:
+    """Gives each file that is named, and what looks like a picture in a folder or an archive."""
+    passed_over = skipped or Skipped()
     for path in paths:
         for name in _listed_paths() if path == STANDARD_INPUT else [path]:
+            check_is_local(name)
             # Unlike Path.is_dir, this does not raise: a path that can't be read fails alone.
             if os.path.isdir(each := Path(name)):  # noqa: PTH112
-                yield from pictures_under(each, skipped)
+                yield from _names_under(each, passed_over)
+            elif archives.is_archive(name):
+                yield from _pictures_packed_in(str(each), passed_over)
             else:
-                yield each
+                yield str(each)
 
 
 def pictures_under(root: Path, skipped: Skipped | None = None) -> Iterator[Path]:
-    """In order of name, and each real folder once. One that we may not list is itself given."""
-    top, passed_over = root.resolve(), skipped or Skipped()
+    return map(Path, _names_under(root, skipped or Skipped()))
+
+
+def _pictures_packed_in(archive: str, skipped: Skipped) -> Iterator[File]:
+    try:
+        for member in archives.members(archive):
+            if member.fault or (named_like_a_picture(member.name) and not _is_hidden(member.name)):
+                yield member
+            else:
+                skipped.add(None, is_folder=False)
+    except PermissionError:
+        yield archive
+    except OSError as error:
+        raise SetupError(f"Can't search {archive}: {error.strerror}") from None
+
+
+def _is_hidden(name: str) -> bool:
+    return any(part.startswith(".") and part.strip(".") for part in name.split("/"))
+
+
+def _names_under(root: Path, skipped: Skipped) -> Iterator[str]:
+    """Goes by name, and enters each real folder once. One that we may not list is itself given."""
+    top = root.resolve()
     entered: set[Path] = set()
 
-    def walk(folder: Path, real: Path) -> Iterator[Path]:
+    def walk(folder: Path, real: Path) -> Iterator[str]:
         entered.add(real)
         try:
-            entries = folders_and_pictures(folder, passed_over)
+            entries = folders_and_pictures(folder, skipped)
         except PermissionError:
-            yield folder
+            yield str(folder)
             return
         except OSError as error:
             raise SetupError(f"Can't search {folder}: {error.strerror}") from None
+        prefix = str(folder / "_")[:-1]  # joining texts takes a tenth of the time of Path's /
         for name, is_folder in entries:
             if not is_folder:
-                yield folder / name
+                yield prefix + name
                 continue
             target = (real / name).resolve()
             leads_back = target != real / name and (
@@ -89,7 +129,7 @@ def pictures_under(root: Path, skipped: Skipped | None = None) -> Iterator[Path]
 
 
 def folders_and_pictures(folder: Path, skipped: Skipped) -> list[tuple[str, bool]]:
-    """Their names in order, each with whether it is a folder."""
+    """Lists a folder's subfolders and pictures by name, and says which are folders."""
     real, entries = folder.resolve(), []
     with os.scandir(folder) as listing:
         for entry in listing:
@@ -109,7 +149,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _may_be_picture(entry: os.DirEntry[str]) -> bool:
-    """A FIFO or a device is none. One that can't be looked at is given, so that it fails aloud."""
+    """A FIFO or a device is no picture. An entry that can't be looked at is kept, to fail aloud."""
     if not named_like_a_picture(entry.name):
         return False
     try:
@@ -119,7 +159,7 @@ def _may_be_picture(entry: os.DirEntry[str]) -> bool:
 
 
 def _shows_in(top: Path, folder: Path) -> bool:
-    """Whether a walk from `top` comes to `folder` under its real name."""
+    """Says whether a walk from `top` comes to `folder` under its real name."""
     return folder.is_relative_to(top) and not any(
         part.startswith(".") for part in folder.relative_to(top).parts
     )

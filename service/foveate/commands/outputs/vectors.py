@@ -1,7 +1,7 @@
 """Embeddings as a .npy file, with an index beside it that says which row is which file."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -9,8 +9,9 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from foveate.commands.output import FileOutput, holds_something, not_resumable, opened, size_of
-from foveate.commands.results import FileResult, JsonLines
+from foveate.commands.outputs.output import FileOutput, holds_something, opened, size_of
+from foveate.commands.outputs.reading import not_resumable
+from foveate.commands.results import Fields, FileResult, JsonLines
 from foveate.errors import SetupError
 
 _FLOAT = np.dtype("<f4")
@@ -44,20 +45,27 @@ class VectorOutput(FileOutput):
         self._array = array
         rows, self._width = _whole_rows(array) if size_of(array) else (0, 0)
         super().__init__(path, JsonLines("row"), index, keep=rows)
-        if not self._last_answer:
+        self._paths.append(path)
+        if self.count == self.failures:
             self._width = 0  # only an answer tells it
 
-    def write(self, result: FileResult) -> None:
-        fields = dict(result.fields)
-        row = np.array(fields.pop("embedding", [np.nan] * self._width), _FLOAT)
-        if len(row) and not self._width:
-            self._width = len(row)
-            self._write_rows(0, np.full((self.count, self._width), np.nan, _FLOAT))
-        if len(row) != self._width:
-            raise SetupError(f"The model gives {len(row)} values, and the rows have {self._width}.")
-        self._write_rows(self.count, row)
-        self._write_header(self.count + 1)
-        super().write(FileResult(result.file, {"row": self.count, **fields}))
+    def write(self, results: Sequence[FileResult]) -> None:
+        width = max(len(result.embedding) for result in results) or self._width
+        if width and not self._width:
+            self._width = width
+            self._write_rows(0, np.full((self.count, width), np.nan, _FLOAT))
+        if width != self._width:
+            raise SetupError(f"The model gives {width} values, and the rows have {self._width}.")
+        failed = np.full(width, np.nan, _FLOAT)
+        rows = [failed if result.error else result.embedding for result in results]
+        self._write_rows(self.count, np.array(rows, _FLOAT))
+        self._write_header(self.count + len(rows))
+        super().write(results)
+
+    def _result_of(self, fields: Fields) -> FileResult:
+        self._array.seek(self._start_of(fields["row"]))
+        row = np.frombuffer(self._array.read(self._width * _FLOAT.itemsize), _FLOAT)
+        return FileResult(fields["file"], embedding=row)
 
     def _drop_unfinished(self) -> None:
         super()._drop_unfinished()
@@ -70,7 +78,7 @@ class VectorOutput(FileOutput):
 
     def _write_rows(self, first: int, rows: np.ndarray) -> None:
         self._array.seek(self._start_of(first))
-        self._array.write(rows.tobytes())
+        self._array.write(rows.data)
 
     def _write_header(self, rows: int) -> None:
         self._array.seek(0)
@@ -89,7 +97,7 @@ _HEADER_BYTES = len(_header(0, 0))  # NumPy pads it, so that an array can grow i
 
 
 def _whole_rows(array: BinaryIO) -> tuple[int, int]:
-    """How many rows the file holds whole, and their width."""
+    """Counts the rows that the file holds whole, and gives their width."""
     try:
         npy.read_magic(array)
         (rows, width), fortran_order, kind = npy.read_array_header_1_0(array)

@@ -30,12 +30,6 @@ class Target(NamedTuple):
         return f"{self.model} version {self.version}"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--head", metavar="OUTPUT", help="for a model that has several outputs")
-    client.add_in_flight(parser)
-    client.add_arguments(parser)
-
-
 def fix(
     service: Client, task: RowTask, name: str | None, version: str | None, head: str | None
 ) -> Target:

@@ -1,0 +1,1 @@
+"""Where the results of a job go, and how a job that was stopped goes on."""
