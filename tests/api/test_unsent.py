@@ -2,12 +2,14 @@
 
 import socket
 import ssl
+import threading
 import time
 from contextlib import ExitStack, suppress
 
 import pytest
 
 from tests.support import models
+from tests.support.grpc import address, image, triton
 from tests.support.pictures import JPEG
 from tests.support.server import Server, problem, wait_for
 from tests.support.tls import certificates
@@ -25,8 +27,9 @@ def wordy(request, tmp_path_factory):
     models.store(folder / "models/wordy", models.quadrants(), models.classifier_manifest(), labels)
     files = certificates(folder)
     secure = files.settings | {"trust": files.authority} if request.param == "https" else {}
-    limits = {"queue_mib": 24, "max_body_mib": 1, "request_timeout": TIMEOUT}
+    limits = {"grpc_port": 0, "queue_mib": 24, "max_body_mib": 1, "request_timeout": TIMEOUT}
     with Server(models=folder / "models", **limits, **secure) as server:
+        server.authority = str(files.authority)
         server.tls = secure and ssl.create_default_context(cafile=files.authority)
         yield server.wait_until_ready()
 
@@ -64,3 +67,27 @@ def test_a_slow_reader_gets_its_whole_reply_and_then_the_next(wordy):
             received += len(slow.recv(2**14))
             time.sleep(0.1)
         assert received + count_rest(slow, 2 * REPLY_BYTES - received) >= 2 * REPLY_BYTES
+
+
+def relay(source, target, most):
+    with suppress(OSError):
+        while most > 0 and (data := source.recv(2**12)):
+            target.sendall(data)
+            most -= len(data)
+
+
+def test_so_do_the_replies_of_a_grpc_client_that_has_stalled(wordy):
+    host, port = address(wordy).split(":")
+    with ExitStack() as stack:
+        door = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        tls = {"ssl": True, "root_certificates": wordy.authority} if wordy.tls else {}
+        client = triton.InferenceServerClient(f"127.0.0.1:{door.getsockname()[1]}", **tls)
+        stack.callback(client.close)
+        labels = [triton.InferRequestedOutput("scores", class_count=13)]
+        client.async_infer("wordy", image([JPEG] * 2), lambda result, error: None, outputs=labels)
+        near = stack.enter_context(door.accept()[0])
+        far = stack.enter_context(socket.create_connection((host, port)))
+        threading.Thread(target=relay, args=[near, far, REPLY_BYTES], daemon=True).start()
+        relay(far, near, 2**15)
+        assert problem(wordy.classify(JPEG, top_k=1)) == (503, "overloaded")
+        wait_for(lambda: wordy.classify(JPEG, top_k=1).status_code == 200, 5 * TIMEOUT)

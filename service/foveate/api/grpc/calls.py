@@ -9,7 +9,7 @@ from grpc import StatusCode
 
 from foveate.api.grpc import messages
 from foveate.errors import ClientLeft, EmptyBody, RequestError
-from foveate.serving.admission import Call
+from foveate.serving.admission import Admission, Call
 from foveate.serving.request_log import RequestRecord
 from foveate.serving.service import Service
 
@@ -17,6 +17,7 @@ Method = Callable[[Service, RequestRecord, Any], Awaitable[Any]]
 """Reads the request from gRPC's context, and returns the reply message."""
 
 _CANCEL_SECONDS = 0.1
+_SENT_AT_ONCE_BYTES = 2**16  # HTTP/2 lets a server send this much before the client reads any
 _STATUS_CODES = {
     401: StatusCode.UNAUTHENTICATED,
     403: StatusCode.PERMISSION_DENIED,
@@ -42,7 +43,10 @@ def handler(service: Service, route: str, method: Method) -> Any:
             service.check_key(metadata.get("authorization", "").encode())
             reply = await method(service, record, context)
             context.set_trailing_metadata((("x-request-id", record.id),))
-            return reply.SerializeToString()
+            data = reply.SerializeToString()
+            if len(data) > _SENT_AT_ONCE_BYTES:
+                _count_until_sent(service.admission, context, len(data))
+            return data
         except asyncio.CancelledError:
             record.fail(
                 ClientLeft("The call was cancelled, passed its deadline or was far too large.")
@@ -67,13 +71,21 @@ def handler(service: Service, route: str, method: Method) -> Any:
 
 
 async def read(service: Service, call: Call, context: Any, kind: Any) -> Any:
-    """The request, as a message of the class `kind`."""
+    """Returns the request, as a message of the class `kind`."""
     data = await context.read()
     if not isinstance(data, bytes):
         await asyncio.sleep(_CANCEL_SECONDS)  # if gRPC itself ended the call, a cancel follows
         raise EmptyBody("The call holds no message.")
     call.uploaded = True
     return await messages.parse(kind, data, call.hold, service.settings.max_files)
+
+
+def _count_until_sent(admission: Admission, context: Any, size: int) -> None:
+    def give_back(_: object) -> None:
+        admission.free_bytes += size
+
+    admission.free_bytes -= size
+    context.add_done_callback(give_back)
 
 
 def _status_code(refusal: RequestError) -> StatusCode:

@@ -24,11 +24,16 @@ class GrpcServer:
         self._settings = settings = service.settings
         self._health = health.Health(service, inference.NAME)
         logging.getLogger("grpc._cython.cygrpc").addFilter(_is_news)
+        timeout_ms = min(int(1000 * settings.request_timeout), 2**31 - 1)
         options = {
             "grpc.so_reuseport": 1,
             # With room above our limit, since gRPC's own refusal names no setting.
             "grpc.max_receive_message_length": min(settings.max_body_bytes + MIB, 2**31 - 1),
             "grpc.per_message_decompression": 0,  # it would inflate in one go, on our loop
+            # A client that has stopped reading answers no ping, and its replies are then dropped.
+            "grpc.keepalive_time_ms": timeout_ms,
+            "grpc.keepalive_timeout_ms": timeout_ms,
+            "grpc.http2.ping_timeout_ms": timeout_ms,
             "grpc.max_metadata_size": _MAX_METADATA_BYTES,
             "grpc.absolute_max_metadata_size": _MAX_METADATA_BYTES,
         }
