@@ -8,6 +8,7 @@ import onnx
 import pytest
 from PIL import Image
 
+from foveate.importing import quantizing
 from foveate.repository.graph import editing, files, quantized
 from foveate.repository.graph.normalize import normalize
 from foveate.repository.manifest import Manifest
@@ -122,7 +123,7 @@ def test_each_head_is_judged(quantize):
     editing.set_shape(graph.graph.output[0], ["N", 7])
     status, output, store = quantize(graph, HEADS)
     assert status == 0, output
-    assert "output: the best label" in output and "means: the cosine" in output
+    assert re.search("output: .* the best label.*\n  means: .* the cosine", output)
     assert store.tasks_of("net", "2") == ["classify", "embed"]
 
 
@@ -136,7 +137,54 @@ def test_a_copy_that_answers_otherwise_is_not_stored(quantize, manifest):
 def test_a_lone_label_is_judged_by_its_side_of_a_half(quantize):
     lone = Manifest(format=2, task="classify", input=INPUT, output={"activation": "sigmoid"})
     status, output, _ = quantize(network(outlier=600, classes=1), lone, ["red"])
-    assert status == 2 and "the best label agrees on" in output
+    assert status == 2 and "in the labels that pass their thresholds" in output
+
+
+def with_faint_output(activation):
+    """Its first output is always high. The second follows red, on a channel that 8 bits lose."""
+    constants = {
+        "kernel": np.array([[600] * 3, [1, -0.5, -0.5]])[:, :, None, None],
+        "dense": np.array([[0.01, 0], [0, 8]]),
+        "bias": np.array([5, -1]),
+    }
+    nodes = [
+        node("Conv", ["input", "kernel"], ["a"]),
+        node("GlobalAveragePool", ["a"], ["b"]),
+        node("Flatten", ["b"], ["means"]),
+        node("Gemm", ["means", "dense", "bias"], ["output"]),
+    ]
+    constants = {name: values.astype("f") for name, values in constants.items()}
+    graph = models.graph(nodes, {"input": ["N", 3, 32, 32]}, {"output": ["N", 2]}, constants)
+    output = {"activation": activation}
+    return graph, Manifest(format=2, task="classify", input=INPUT, output=output)
+
+
+@pytest.mark.parametrize("activation", ["none", "sigmoid"])
+def test_every_number_and_tag_counts_though_the_best_label_stays(quantize, activation):
+    status, output, store = quantize(*with_faint_output(activation), ["steady", "red"])
+    assert status == 2 and "nothing was stored" in output
+    assert store.versions("net") == ["1"]
+
+
+@pytest.mark.parametrize("classes", [1, 3])
+def test_a_regressor_that_keeps_its_numbers_is_stored(quantize, classes):
+    plain = Manifest(format=2, task="classify", input=INPUT, output={"activation": "none"})
+    status, output, _ = quantize(network(classes=classes), plain, COLOURS[:classes])
+    assert status == 0 and "20 of 20" in output
+
+
+def test_a_model_that_is_replaced_meanwhile_gets_no_copy(quantize, tmp_path, monkeypatch):
+    def replacing(*arguments):
+        found = compare(*arguments)
+        shutil.rmtree(tmp_path / "models/net")
+        models.store(tmp_path / "models/net", network(), CLASSIFIER, ["a", "b", "c"])
+        return found
+
+    compare = quantizing.compare
+    monkeypatch.setattr(quantizing, "compare", replacing)
+    status, output, store = quantize(network(), CLASSIFIER)
+    assert status == 2 and "was replaced or removed meanwhile" in output
+    assert store.versions("net") == ["1"]
 
 
 def test_a_style_is_refused(quantize):

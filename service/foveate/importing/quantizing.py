@@ -19,12 +19,12 @@ from foveate.repository.manifest import FORMAT
 from foveate.repository.reference import Reference
 from foveate.repository.store import StoredModel
 from foveate.repository.versions import GRAPH, LABELS, MANIFEST
-from foveate.tasks.base import Task
+from foveate.tasks.agreement import Agreement
+from foveate.tasks.base import RowTask
 from foveate.tasks.classify import Classify
 from foveate.tasks.planes import preprocess
 
 _MIN_AGREEMENT = 0.95
-_MIN_COSINE = 0.98
 
 
 class Verdict(NamedTuple):
@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
 class Comparison(NamedTuple):
     pictures: int
     verdicts: dict[str, Verdict]
-    """By the name of the output."""
+    """Each output's verdict, by its name."""
     milliseconds: tuple[float, float]
     """The CPU time for a picture, before and after."""
 
@@ -47,8 +47,8 @@ def check_suits(original: StoredModel) -> None:
     if not signature.rows:
         raise SetupError(f"{original.name} is a style. Only classifiers and embedders quantize.")
     for name, head in signature.rows.items():
-        if isinstance(head, Classify) and head.width == 1 and head.activation != "sigmoid":
-            raise SetupError(f"The output {name} is one number, so it has no best label to keep.")
+        if isinstance(head, Classify) and head.width == 1 and head.activation == "softmax":
+            raise SetupError(f"The output {name} is always 1, the softmax of one number.")
 
 
 def write_copy(original: StoredModel, pictures: Iterable[Pixels], folder: Path) -> StoredModel:
@@ -76,7 +76,7 @@ def compare(original: StoredModel, copy: StoredModel, pictures: Iterable[Pixels]
     before, after = (signature.postprocess(np.concatenate(side)) for side in rows)
     verdicts = {
         name: _judge(head, signature.part(before, name), signature.part(after, name))
-        for name, head in signature.heads.items()
+        for name, head in signature.rows.items()
     }
     if all(verdict.passed for verdict in verdicts.values()):
         check(references[1])  # as a service will
@@ -91,26 +91,20 @@ def _inputs(model: StoredModel, pictures: Iterable[Pixels]) -> Iterator[tuple[np
         yield preprocess(pixels, window, spec)[None], window
 
 
-def _judge(head: Task, before: np.ndarray, after: np.ndarray) -> Verdict:
-    if head.labelled:
-        same = _best(before) == _best(after)
-        moves = np.abs(after - before).max(axis=1)
-        return Verdict(
-            bool(same.mean() >= _MIN_AGREEMENT),
-            f"the best label agrees on {same.sum()} of {len(same)} ({same.mean():.1%}, where "
-            f"{_MIN_AGREEMENT:.0%} is needed), and scores move by {moves.mean():.3f} on average "
-            f"and {moves.max():.3f} at most",
-        )
-    lengths = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1)
-    cosines = (before * after).sum(axis=1) / np.maximum(lengths, np.finfo(np.float32).tiny)
+def _judge(head: RowTask, before: np.ndarray, after: np.ndarray) -> Verdict:
+    same = Agreement(head, head).judge(before, after)
     return Verdict(
-        bool(cosines.mean() >= _MIN_COSINE),
-        f"the cosine is {cosines.mean():.4f} on average (where {_MIN_COSINE} is needed), "
-        f"and {cosines.min():.4f} at least",
+        bool(same.mean() >= _MIN_AGREEMENT),
+        f"the copy agrees on {same.sum()} of {len(same)} ({same.mean():.1%}, where "
+        f"{_MIN_AGREEMENT:.0%} is needed) in {head.rule}, and {_movement(head, before, after)}",
     )
 
 
-def _best(scores: np.ndarray) -> np.ndarray:
-    """A lone label is either there or not."""
-    best: np.ndarray = scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] >= 0.5
-    return best
+def _movement(head: RowTask, before: np.ndarray, after: np.ndarray) -> str:
+    """Says how far the numbers move, for a user whose clients have thresholds of their own."""
+    if head.labelled:
+        moves = np.abs(after - before).max(axis=1)
+        return f"scores move by {moves.mean():.3f} on average and {moves.max():.3f} at most"
+    lengths = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1)
+    cosines = (before * after).sum(axis=1) / np.maximum(lengths, np.finfo(np.float32).tiny)
+    return f"the cosine is {cosines.mean():.4f} on average and {cosines.min():.4f} at least"
