@@ -107,6 +107,32 @@ def test_a_trial_must_suit_the_task(run, store, name, kind, words):
     assert bool(store.trial(name)) == (status == 0) == ((name, kind) == ("tint", "canary"))
 
 
+def head(width, activation="softmax", **more):
+    labels = models.LABELS[:width]
+    return {"task": "classify", "labels": labels, "activation": activation, **more}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ({"a": head(6), "b": head(7)}, {"a": head(13)}, "with output=b that"),
+        ({"a": head(13)}, {"a": head(6), "b": head(7)}, "with no output that"),
+        ({"a": head(13, thresholds=[0.5] * 13)}, {"a": head(13)}, "with threshold=model that"),
+        ({"a": head(13, "none")}, {"a": head(13)}, "with a threshold above 1 that"),
+        ({"a": head(13)}, {"a": head(13, "none", thresholds=[2] * 13)}, "2 is a canary"),
+        ({"a": head(6), "b": head(7)}, {"b": head(6), "c": head(2), "a": head(5)}, "2 is a canary"),
+    ],
+)
+def test_a_canary_must_take_every_request_that_works(run, store, old, new, words):
+    for folder, heads in (("shop", old), ("shop/2", new)):
+        manifest = Manifest(format=3, task="classify", input={"size": (32, 32)}, heads=heads)
+        models.store(store.folder / folder, models.quadrants(), manifest)
+    status, output = run("use", "shop", "2", "--canary", 10)
+    assert words in output
+    assert bool(store.trial("shop")) == (status == 0) == ("is a canary" in words)
+    assert run("use", "shop", "2", "--shadow", 10)[0] == 0
+
+
 @pytest.mark.parametrize(("embedders", "words"), [("2", "not to classify"), ("12", "not compare")])
 def test_a_service_leaves_out_a_trial_that_use_would_refuse(store, embedders, words):
     for version in embedders:
