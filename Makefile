@@ -8,10 +8,18 @@ SERVE_EXTRAS := $(if $(HAS_GPU),[$(GPU_EXTRA)])
 NO_GPU_EXTRA := $(if $(filter x86_64,$(shell uname -m)),rtx,cuda12)
 TEST_EXTRAS := [dev,$(if $(HAS_GPU),$(GPU_EXTRA),$(NO_GPU_EXTRA))]
 
-.PHONY: serve test test-fast test-extras coverage lint
+# `foveate add` finds PyTorch's environment by its name, which is this one's with "-pytorch".
+VENV ?= .venv
 
-serve: .venv/installed
-	.venv/bin/foveate serve $(ARGS)
+.PHONY: install serve pytorch test test-fast test-extras coverage lint
+
+install: $(VENV)/installed
+
+serve: install
+	$(VENV)/bin/foveate serve $(ARGS)
+
+# PyTorch brings its own CUDA packages, which would replace those that serving needs.
+pytorch: $(VENV)-pytorch/installed
 
 test: .venv-test/installed
 	.venv-test/bin/pytest -n 2 --dist loadfile $(ARGS)
@@ -30,8 +38,9 @@ coverage: .venv-test/installed
 	env -u COVERAGE_PROCESS_START sh -c '.venv-test/bin/coverage combine -q && .venv-test/bin/coverage report'
 
 # Apart, because PyTorch and Ray take several gigabytes.
-test-extras: .venv-extras/installed
-	.venv-extras/bin/pytest tests/extras $(ARGS)
+test-extras: pytorch
+	$(VENV)-pytorch/bin/pip install --quiet --editable ".[dev,export,ray]"
+	$(VENV)-pytorch/bin/pytest tests/extras $(ARGS)
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check
@@ -39,9 +48,9 @@ lint: .venv-test/installed
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports --no-cache
 
-.venv/installed: EXTRAS = $(SERVE_EXTRAS)
+$(VENV)/installed: EXTRAS = $(SERVE_EXTRAS)
 .venv-test/installed: EXTRAS = $(TEST_EXTRAS)
-.venv-extras/installed: EXTRAS = [dev,export,ray]
+$(VENV)-pytorch/installed: EXTRAS = [export]
 
 %/installed: pyproject.toml
 	$(PYTHON) -m venv $*

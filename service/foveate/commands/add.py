@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     from foveate.importing import storing  # slow to import
     from foveate.importing.deducing.deduce import OpenQuestions
     from foveate.importing.deducing.examples import Unconvincing
-    from foveate.importing.sources.reading import PYTORCH_SUFFIXES
+    from foveate.importing.sources.reading import PYTORCH_SUFFIXES, NeedsPyTorch
 
     settings = flags.read_settings(arguments)
     store, choices = Store(settings.models), add_flags.choices(arguments, settings)
@@ -36,6 +36,11 @@ def run(arguments: argparse.Namespace) -> int:
     except FileExistsError:
         cure = "Remove it, or pass --name or --new-version."
         raise SetupError(f"There is a model {name} already. {cure}") from None
+    except NeedsPyTorch:
+        # `make pytorch` puts it beside this environment, since it would break a GPU's packages.
+        if (command := Path(f"{sys.prefix}-pytorch/bin/foveate")).exists():
+            os.execv(command, [command, *arguments.words])
+        raise
     except OpenQuestions as error:
         _print(_asking(arguments, error.questions, error.measurable), sys.stderr)
         return 2

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 
 from foveate.errors import SetupError
+from foveate.importing.sources import triton
 from foveate.repository.defaults import DEFAULTS
 from foveate.repository.store import CATALOGUE, Store
 from foveate.repository.versions import MANIFEST, RECORD
@@ -27,6 +28,8 @@ def prepare_models(settings: Settings) -> None:
         except SetupError as error:
             log.warning("Starting without a style. %s", error)
     log_skipped(store)
+    if not any(map(store.tasks_of, store.names())) and (advice := triton.advise(store.folder)):
+        raise SetupError(f"{advice}. Then serve the folder that they were added to.")
     if not store.names():
         raise SetupError(f"{store.folder} holds no model. {_why_empty(store)}.")
     if settings.default_model:

@@ -23,7 +23,7 @@ from foveate.repository.manifest import Manifest
 from foveate.repository.records import read_record, regular, write_record
 from foveate.repository.versions import FIRST, GRAPH, LABELS, MANIFEST, Trial, Versions
 from foveate.system import durable
-from foveate.system.folders import entries, is_locked, locked, mode_of
+from foveate.system.folders import entries, is_locked, locked, mode_of, refuse_url
 from foveate.tasks import TaskName
 from foveate.tasks.signature import Signature
 
@@ -93,6 +93,7 @@ class Draft:
 
 class Store:
     def __init__(self, folder: Path) -> None:
+        refuse_url(folder)
         self.folder = folder
 
     def names(self) -> list[str]:

@@ -1,11 +1,23 @@
 """Listing a folder, and taking turns at one that several processes write to."""
 
 import fcntl
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from foveate.errors import SetupError
+
 _LOCK = ".lock"
+
+
+def refuse_url(path: Path | str) -> None:
+    """Raises SetupError for a URL in place of a path. pathlib turns its `://` into `:/`."""
+    if url := re.fullmatch(r"([a-z][a-z0-9+]+):/+(.*)", str(path)):
+        raise SetupError(
+            f"{url[1]}://{url[2]} is a URL, but foveate reads only local files. "
+            "Download or mount it, and give its path."
+        )
 
 
 def entries(folder: Path) -> list[str]:

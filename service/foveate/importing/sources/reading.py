@@ -1,15 +1,18 @@
 """Tells which kind of source the user has named, and gets its graph."""
 
+import re
 import zipfile
 from pathlib import Path
 
 import onnx
 
 from foveate.errors import SetupError
+from foveate.importing.sources import triton
 from foveate.importing.sources.findings import Findings
 from foveate.importing.sources.onnx_file import read_onnx, tidy
 from foveate.repository.manifest import Source
 from foveate.repository.store import CATALOGUE
+from foveate.system.folders import refuse_url
 
 PYTORCH_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".tar", ".pt2", ".torchscript")
 _OTHER_FORMATS = {
@@ -18,7 +21,21 @@ _OTHER_FORMATS = {
     (".engine", ".plan", ".trt"): "a TensorRT engine. Add the ONNX file that it was built from",
     (".mlmodel", ".mlpackage"): "a Core ML model. Export the original to ONNX",
     (".caffemodel",): "a Caffe model. Convert it to ONNX",
+    (".mar",): "a TorchServe archive, whose handler says in code how pictures are prepared. "
+    "Unzip it, and add the weights or the ONNX file that it holds",
 }
+_ON_THE_HUB = re.compile(r"(?:https?://(?:huggingface|hf)\.co/|hf://)([\w.-]+/[\w.-]+)/?")
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+class NeedsPyTorch(SetupError):
+    """The source can be read only in an environment that has the `export` extra."""
+
+
+def refuse_address(source: str) -> None:
+    if hub := _ON_THE_HUB.fullmatch(source):
+        raise SetupError(f"{source} is a URL. Name a model on huggingface.co as hf:{hub[1]}")
+    refuse_url(source)
 
 
 def read_source(source: str, found: Findings) -> tuple[onnx.ModelProto, Source | None]:
@@ -39,11 +56,14 @@ def read_source(source: str, found: Findings) -> tuple[onnx.ModelProto, Source |
     try:
         model = _export(origin or path, code, found)
     except ImportError as error:
-        cure = 'Run `pip install ".[export]"` in the foveate checkout.'
+        cure = (
+            "Run `make pytorch` in the foveate checkout, and then this command again. That keeps "
+            "PyTorch in an environment of its own, since it would break a GPU's packages."
+        )
         kind = "hf: models need" if origin else f"{source} needs"
         if is_file and not (code or arch):
             cure += " Pass --arch too, unless the file names its architecture."
-        raise SetupError(f"{kind} PyTorch and more ({error}). {cure}") from None
+        raise NeedsPyTorch(f"{kind} PyTorch and more ({error}). {cure}") from None
     tidy(model, found)
     return model, origin
 
@@ -58,6 +78,10 @@ def _locate(source: str) -> Path:
     for suffixes, what in _OTHER_FORMATS.items():
         if path.suffix in suffixes:
             raise SetupError(f"{path.name} is {what}")
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                raise SetupError(f"{path.name} is a Git LFS pointer to a model. Run `git lfs pull`")
     return path
 
 
@@ -74,11 +98,15 @@ def _in_folder(folder: Path) -> Path:
         raise SetupError(f"{folder} has several ONNX files. Add one of them, such as {graphs[0]}")
     if (saved_model := folder / "saved_model.pb").is_file():
         return saved_model
-    raise SetupError(f"{folder} has no config.json and no ONNX file. Add its weights with --arch")
+    raise SetupError(
+        triton.advise(folder)
+        or f"{folder} has no config.json and no ONNX file. Add its weights with --arch. "
+        f"To make a classifier from pictures, run `foveate teach {folder}`"
+    )
 
 
 def _kind_of_code(path: Path) -> str | None:
-    """Told from the archive's list of names, so that nothing in it is loaded."""
+    """Tells a file that holds code by its archive's list of names, and so loads nothing."""
     names = set()
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
