@@ -33,6 +33,16 @@ class Trap:
         return self.path.touch, ()
 
 
+def test_fastais_numbered_layers_are_named(tmp_path, refusal):
+    from torchvision import models
+
+    body = torch.nn.Sequential(*list(models.resnet18().children())[:-2])
+    weights = torch.nn.Sequential(body, torch.nn.Linear(1024, 2)).state_dict()
+    torch.save({"model": weights, "opt": {}}, tmp_path / "learner.pth")
+    said = refusal(tmp_path / "learner.pth", "--arch", "torchvision:resnet18")
+    assert "numbered, not named" in said and "export the model to ONNX" in said
+
+
 def test_a_pickle_runs_no_code(tmp_path, refusal):
     torch.save({"weight": Trap(tmp_path / "ran")}, tmp_path / "model.pt")
     assert "state_dict()" in refusal(tmp_path / "model.pt", "--arch", "test_resnet")

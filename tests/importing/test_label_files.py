@@ -50,20 +50,45 @@ def imported(tmp_path, text, name="labels.txt"):
         "path: pets\nnames:\n  2: 7 up\n  0: cat, tabby\n  1: no  # a comment\n",
         "nc: 3\nnames: ['cat, tabby', no, 7 up]",
         "names:\n- cat, tabby\n- no\n- 7 up",
+        "cat, tabby 0\nno 1\n7 up 2",
+        "cat, tabby  1\nno  2\n7 up  3",
+        '{"modelName": "desk", "labels": ["cat, tabby", "no", "7 up"], "imageSize": 224}',
+        'Our classes\n\nindex,name\n2,7 up\n0,"cat, tabby"\n1,no',
+        'Our classes,\n,\n2,7 up\n0,"cat, tabby"\n1,no',
+        'Labels\nExported on 3 May, by the shop, for us\nid,name\n2,7 up\n0,"cat, tabby"\n1,no',
+        "# classes, for the shop\nname;note\ncat, tabby;a\nno;b\n7 up;c",
+        "# classes\n2 7 up\n0 cat, tabby\n1 no",
+        '#,name\n2,7 up\n0,"cat, tabby"\n1,no',
     ],
 )
 def test_every_spelling_gives_the_same_names(tmp_path, text):
     assert imported(tmp_path, text) == NAMES
 
 
-@pytest.mark.parametrize("header", ["", "name\n", "Label,\n", "0\n"])
+@pytest.mark.parametrize(
+    "header", ["", "name\n", "Label,\n", "0\n", "Ours\n\nname\n", "# ours\nname\n"]
+)
 def test_one_column_of_a_csv_file_may_have_a_header(tmp_path, header):
     assert imported(tmp_path, f'{header}"cat, tabby"\nno\n7 up\n', "labels.csv") == NAMES
 
 
 def test_thresholds_follow_their_labels(tmp_path):
     (tmp_path / "tags.csv").write_text("id;name;threshold\n1;dog;0,25\n0;cat;0,5\n")
-    assert import_labels(tmp_path / "tags.csv") == (["cat", "dog"], "a table", [0.5, 0.25])
+    assert import_labels(tmp_path / "tags.csv") == (["cat", "dog"], "a table", [0.5, 0.25], None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,name,prompt\n1,dog,\n0,cat,"a cat, asleep"',
+        "Prompt;Label\na cat, asleep;cat\n;dog",
+        'animal,prompt\ncat,"a cat, asleep"\ndog',
+    ],
+)
+def test_prompts_follow_their_labels(tmp_path, text):
+    (tmp_path / "things.csv").write_text(text)
+    read = import_labels(tmp_path / "things.csv")
+    assert (read.labels, read.prompts) == (["cat", "dog"], ["a cat, asleep", ""])
 
 
 @pytest.mark.parametrize(
@@ -80,6 +105,12 @@ def test_thresholds_follow_their_labels(tmp_path):
         ["0.5 litres", "1.5 litres"],
         ["0-2", "3-9", "10-19"],
         ["class 0", "class 10", "class 2"],
+        ["Grade 0", "Grade 1", "Grade 2"],
+        ["Grade: 0", "Grade: 1", "Grade: 2"],
+        ["other 0", "Grade 1", "Grade 2"],
+        ["Apollo 11", "Boeing 747"],
+        ["tench", "goldfish, Carassius auratus", "shark, white"],
+        ["#cats", "#dogs"],
         ["0_cat", "1_dog", "2_fox"],
         sorted(f"{number}_fox" for number in range(12)),
         sorted(f"class {number}" for number in range(12)),
@@ -108,6 +139,7 @@ def test_a_number_that_is_part_of_a_name_stays(tmp_path, names):
         ("name,support\ncat,2\ndog,3\nfox,1", "whether the column 'support' numbers"),
         ("name,threshold\ncat,0.5\ndog,high", "'high' is not a number"),
         ("cat,\n,\ndog,", "line 2 is blank"),
+        ("name,prompt\ncat,a cat, asleep\ndog,a dog", "'cat' has too many cells"),
         ("names: [cat", "line 1"),
         ("{0: 'cat', 1: __import__('os')}", "line 1"),
     ],

@@ -4,14 +4,22 @@ import ast
 import json
 import re
 from collections import Counter
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
 from foveate.errors import ModelError, one_line
-from foveate.importing.label_tables import from_columns, in_class_order, is_count, read_columns
+from foveate.importing.label_tables import (
+    from_columns,
+    in_class_order,
+    is_comment,
+    is_count,
+    read_columns,
+)
 from foveate.repository.labels import labels_from_json, labels_from_lines, read_text
+from foveate.system.folders import refuse_url
 
 # A digit straight after a point or a colon belongs to a name, such as "1.5 litres" or "12:30".
 _NUMBER_FIRST = re.compile(
@@ -19,7 +27,8 @@ _NUMBER_FIRST = re.compile(
     r"(?:\s*(?P<mark>[.:](?!\d)|[],;)=|\t]|-(?=\s+\D))\s*|\s+)(?P<name>\S.*)"
 )
 _NUMBER_LAST = re.compile(r"(?P<name>.*\S)\s*(?P<mark>(?<!\d):|[,;=\t])\s*(?P<number>\d+)")
-_LOOSE_FORMS = (r"(?P<number>\d+)[_-](?P<name>\D.*)", r"(?P<name>.*\D) (?P<number>\d+)")
+_SPACED_LAST = re.compile(r"(?P<name>.*\S)\s+(?P<number>\d+)")
+_LOOSE_FORMS = (re.compile(r"(?P<number>\d+)[_-](?P<name>\D.*)"), _SPACED_LAST, _NUMBER_LAST)
 _AMBIGUOUS = 'its numbers may be part of the names. Write "1: name", or JSON'
 _QUOTED = re.compile(r"""(["'])(?P<name>.*)\1""")
 _SYNSET = re.compile(r"n\d{8}[\s:,;]+(\S.*)")
@@ -27,13 +36,16 @@ _SYNSET = re.compile(r"n\d{8}[\s:,;]+(\S.*)")
 
 class LabelFile(NamedTuple):
     labels: list[str]
-    """In the order of the classes."""
+    """The names, in the order of the classes."""
     form: str
     """What the file was read as."""
     thresholds: list[float] | None = None
+    prompts: list[str] | None = None
+    """For a zero-shot model, each label's own text. An empty one stands for the usual prompt."""
 
 
 def import_labels(path: Path) -> LabelFile:
+    refuse_url(path)
     if not (text := read_text(path)).strip():
         raise ModelError(f"{path} is empty")
     suffix = path.suffix.lower()
@@ -46,9 +58,10 @@ def import_labels(path: Path) -> LabelFile:
         if len(columns) == 1:
             text = "\n".join(" ".join(cell.split()) for cell in columns[0][1])
         elif columns and (table := from_columns(columns)):
-            return LabelFile(labels_from_json(list(map(_name, table[0]))), "a table", table[1])
+            labels = labels_from_json(list(map(_name, table.names)))
+            return LabelFile(labels, "a table", table.thresholds, table.prompts)
         lines = (line.strip().rstrip(",") for line in text.split("\n"))  # as in a printed map
-        if numbered := _by_number(list(filter(None, lines))):
+        if numbered := _by_number(list(dropwhile(is_comment, filter(None, lines)))):
             return LabelFile(numbered, "numbered lines")
     except (ValueError, yaml.YAMLError) as error:
         raise ModelError(f"{path}: {one_line(error)}") from None
@@ -73,21 +86,19 @@ def labels_from_literal(text: str) -> list[str]:
 
 def _from_yaml(text: str) -> list[str]:
     document = yaml.load(text, yaml.BaseLoader)  # all strings: a class may be named "no" or "7"
-    return labels_from_json(
-        document.get("names", document) if isinstance(document, dict) else document
-    )
+    return labels_from_json(document)
 
 
 def _by_number(lines: list[str]) -> list[str] | None:
-    """The names, if most lines carry their class's number."""
+    """Gives the names in order if most lines carry their class's number, or else None."""
     for form in (_NUMBER_FIRST, _NUMBER_LAST):
         matches = [form.fullmatch(line) for line in lines]
         entries = [match for match in matches if match]
-        if len(entries) > len(lines) / 2:
+        if len(entries) > len(lines) / 2 and (form is _NUMBER_FIRST or _are_distinct(entries)):
             break
     else:
         _refuse_shuffled(lines)
-        return None
+        return _without_last_numbers(lines)
     numbers = [int(entry["number"]) for entry in entries]
     names = [_name(entry["name"]) for entry in entries]
     if not any(entry["mark"] for entry in entries):
@@ -104,10 +115,24 @@ def _by_number(lines: list[str]) -> list[str] | None:
     return labels_from_json(in_class_order(names, numbers))
 
 
+def _without_last_numbers(lines: list[str]) -> list[str] | None:
+    """Reads `barn 0` and `cliff 1` as numbered. `Grade 0` and `Grade 1` are whole names."""
+    entries = [entry for line in lines if (entry := _SPACED_LAST.fullmatch(line))]
+    numbers = [int(entry["number"]) for entry in entries]
+    counts = len(numbers) == len(lines) > 1 and is_count(numbers) and numbers == sorted(numbers)
+    if counts and _are_distinct(entries):
+        return labels_from_json([_name(entry["name"]) for entry in entries])
+    return None
+
+
+def _are_distinct(entries: list[re.Match[str]]) -> bool:
+    return len({entry["name"] for entry in entries}) == len(entries)
+
+
 def _refuse_shuffled(lines: list[str]) -> None:
     """`fox 2` and `2_fox` may be whole names, which is harmless only if they stand in order."""
     for form in _LOOSE_FORMS:
-        entries = [entry for line in lines if (entry := re.fullmatch(form, line))]
+        entries = [entry for line in lines if (entry := form.fullmatch(line))]
         numbers = [int(entry["number"]) for entry in entries]
         # Training sorts its folders as text, which puts "class 10" before "class 2".
         in_order = any(numbers == sorted(numbers, key=key) for key in (int, str, "{}_".format))

@@ -14,11 +14,12 @@ from foveate.errors import ModelError, SetupError, one_line
 from foveate.importing import catalogue
 from foveate.importing.deducing import inheritance
 from foveate.importing.deducing.deduce import deduce, refuse_idle_flags
-from foveate.importing.deducing.inheritance import PROMPT, Previous
+from foveate.importing.deducing.inheritance import Previous
+from foveate.importing.sources import prompts
 from foveate.importing.sources.choices import Choices
 from foveate.importing.sources.facts import Origin
 from foveate.importing.sources.findings import Findings
-from foveate.importing.sources.reading import read_source
+from foveate.importing.sources.reading import read_source, refuse_address
 from foveate.repository.checks import check
 from foveate.repository.graph.normalize import normalize
 from foveate.repository.labels import write_labels
@@ -38,6 +39,7 @@ class Added(NamedTuple):
 
 
 def add(store: Store, source: str, name: str, choices: Choices, new_version: bool = False) -> Added:
+    refuse_address(source)
     found = Findings(choices)
     with _explaining(source):
         previous = _previous(store, name, found) if new_version else None
@@ -52,12 +54,13 @@ def add(store: Store, source: str, name: str, choices: Choices, new_version: boo
                 graph, keys = deduce(graph, found, previous), {"source": origin}
             manifest, labels = found.manifest(**keys), found["labels"] or []
             if found["zero_shot"]:
-                graph.metadata_props.add(key=PROMPT, value=found["prompt"])
+                prompts.write(graph, found)
             graph = normalize(graph, manifest)
         write_model(draft.folder, graph, manifest, labels)
     report = found.report()
     if previous:
-        report += inheritance.differences(previous.stored, manifest, labels)
+        reworded = inheritance.rewordings(previous, found)
+        report += inheritance.differences(previous.stored, manifest, labels, reworded)
     return Added(draft.version, manifest, report)
 
 

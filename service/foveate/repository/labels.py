@@ -6,6 +6,9 @@ from pathlib import Path
 
 from foveate.errors import ModelError
 
+_KEYS = ("id2label", "labels", "names", "classes", "class_names")
+"""Where a config keeps its labels."""
+
 
 def read_labels(path: Path) -> list[str]:
     text = read_text(path)
@@ -39,15 +42,15 @@ def labels_from_lines(text: str, path: Path) -> list[str]:
 
 def labels_from_json(value: object) -> list[str]:
     """Takes a list, a map from index to name or from name to index, or a config with either."""
+    if isinstance(config := value, dict):
+        value = next((config[k] for k in _KEYS if isinstance(config.get(k), dict | list)), config)
     if isinstance(value, dict):
-        table = value.get("id2label", value)
-        if isinstance(table, dict):
-            by_name = all(isinstance(index, int) for index in table.values())
-            pairs = [(v, k) for k, v in table.items()] if by_name else table.items()
-            names = {str(index): name for index, name in pairs}
-            if missing := [i for i in range(len(table)) if str(i) not in names]:
-                raise ValueError(f"there is no label for class {missing[0]}")
-            value = [names[str(index)] for index in range(len(names))]
+        by_name = all(isinstance(index, int) for index in value.values())
+        pairs = [(v, k) for k, v in value.items()] if by_name else value.items()
+        names = {str(index): name for index, name in pairs}
+        if missing := [i for i in range(len(value)) if str(i) not in names]:
+            raise ValueError(f"there is no label for class {missing[0]}")
+        value = [names[str(index)] for index in range(len(names))]
     if not isinstance(value, list):
         raise ValueError("expected a list of names, or a map from index to name")
     # Keras's ImageNet file gives ["n01440764", "tench"] for each class.

@@ -14,6 +14,7 @@ from foveate.importing.sources.facts import Origin
 from foveate.importing.sources.findings import Findings, Question
 from foveate.repository.graph import quantized
 from foveate.repository.graph.normalize import declared_planes, declared_size
+from foveate.repository.graph.quantized import FOR_A_GPU
 
 _NOT_TRIED = ("size", "filter")  # by --examples
 
@@ -28,7 +29,7 @@ class OpenQuestions(SetupError):
 
 
 def deduce(model: onnx.ModelProto, found: Findings, previous: Previous | None) -> onnx.ModelProto:
-    """Uses up `model`."""
+    """Gives the graph to store, or raises OpenQuestions. It changes `model` on the way."""
     if found.choices.examples and not (found["output"] or found.heads):
         _measure_output(model, found, previous)
     branches = outputs.choose(model, found)
@@ -44,11 +45,18 @@ def deduce(model: onnx.ModelProto, found: Findings, previous: Previous | None) -
     model = styles.adapt(model, found) if paints else _deduce_rows(model, branches, found)
     if found.questions:
         raise OpenQuestions(found)
-    if quantized.computes_on_integers(model.graph):
+    if "siglip" in (found["zero_shot"] or "") and found["activation"] == "sigmoid":
         found.remarks.append(
-            "The graph computes on 8-bit integers, which TensorRT can't, so it runs only on the "
-            "CPU. For a GPU, add the float model, or one quantized in the QDQ format"
+            "SigLIP's own scores are tiny: the right label often gets about 0.001, so a threshold "
+            "such as 0.3 keeps almost nothing. To pick one label, add it with --activation "
+            "softmax, whose scores add up to 1"
         )
+    if quantized.computes_on_integers(model.graph):
+        cause = "computes on 8-bit integers, which TensorRT can't"
+        found.remarks.append(f"The graph {cause}, so it runs only on the CPU. {FOR_A_GPU}")
+    elif kind := quantized.unsupported_kind(model.graph):
+        cause = f"uses {kind}, which is unsupported on a GPU"
+        found.remarks.append(f"The graph {cause}, so it runs only on the CPU. {FOR_A_GPU}")
     return model
 
 

@@ -9,6 +9,7 @@ import onnx
 from foveate.importing.deducing.levels import own_input
 from foveate.importing.deducing.scores import are_probabilities
 from foveate.importing.deducing.styles import stored_range
+from foveate.importing.sources import prompts
 from foveate.importing.sources.facts import Facts, Origin, of_head, show
 from foveate.importing.sources.findings import LEVELS, Findings, Question
 from foveate.repository.checks import check
@@ -20,8 +21,7 @@ from foveate.repository.store import StoredModel
 from foveate.tasks.base import Task
 from foveate.tasks.classify import Classify
 
-PROMPT = "foveate.prompt"
-"""The key under which a zero-shot graph keeps its prompt."""
+_MOST_REWORDINGS_SHOWN = 5
 
 
 class Previous(NamedTuple):
@@ -38,7 +38,7 @@ class Previous(NamedTuple):
 
 
 def inherit_outputs(found: Findings, previous: Previous) -> None:
-    """Comes before the source is read, since it decides what a checkpoint is exported as."""
+    """Call this before the source is read, since it decides what a checkpoint is exported as."""
     stored, choices, reason = previous.stored, found.choices, previous.reason
     manifest, heads = stored.manifest, stored.signature.heads
     found.learn(Origin.INHERITED, reason, size=manifest.input.size)
@@ -49,8 +49,9 @@ def inherit_outputs(found: Findings, previous: Previous) -> None:
     pairs = [(name, facts) for name, facts in found.heads.items() if name in manifest.heads]
     if not (manifest.heads or found.heads):
         pairs = [(stored.signature.first.tensor, found)]
-        prompt = {entry.key: entry.value for entry in previous.graph.metadata_props}.get(PROMPT)
-        found.learn(Origin.INHERITED, reason, prompt=prompt)
+        kept = prompts.read(previous.graph, stored.labels)
+        found.learn(Origin.INHERITED, reason, prompt=kept["prompt"])
+        found.learn(Origin.INHERITED, "", prompts=kept["prompts"], stored_family=kept["family"])
         found.learn(Origin.INHERITED, "", stored_output=previous.graph.graph.output[0].name)
     for name, facts in pairs:
         facts.learn(Origin.INHERITED, reason, task=heads[name].name)
@@ -85,8 +86,27 @@ def inherit_input(model: onnx.ModelProto, found: Findings, previous: Previous) -
         found.learn(Origin.INHERITED, previous.reason, output_range=span)
 
 
-def differences(stored: StoredModel, manifest: Manifest, labels: Sequence[str]) -> list[str]:
-    """A heading, and a line for each setting in which the new version differs from `stored`."""
+def rewordings(previous: Previous, found: Findings) -> list[str]:
+    """A line for each label that a zero-shot model now looks for in other words."""
+    labels = previous.stored.labels
+    kept = prompts.read(previous.graph, labels)
+    if not (kept["prompt"] and found["zero_shot"]):
+        return []
+    old = dict(zip(labels, prompts.texts(labels, kept["prompt"], kept["prompts"]), strict=True))
+    new = prompts.texts(found["labels"], found["prompt"], found["prompts"])
+    lines = [
+        f'{label}: "{old[label]}" -> "{text}"'
+        for label, text in zip(found["labels"], new, strict=True)
+        if old.get(label, text) != text
+    ]
+    more = len(lines) - _MOST_REWORDINGS_SHOWN
+    return lines[:_MOST_REWORDINGS_SHOWN] + [f"and {more} more prompts"] * (more > 0)
+
+
+def differences(
+    stored: StoredModel, manifest: Manifest, labels: Sequence[str], others: Sequence[str] = ()
+) -> list[str]:
+    """A heading, a line for each setting that differs from `stored`, and then the `others`."""
     old, new = _all(stored.manifest, stored.labels), _all(manifest, labels)
     lines = []
     for head, key in old | new:
@@ -96,6 +116,7 @@ def differences(stored: StoredModel, manifest: Manifest, labels: Sequence[str]) 
             if was == now:
                 now += ", with other names or another order"
             lines.append("  " + of_head(head, f"{was} -> {now}"))
+    lines += [f"  {line}" for line in others]
     if not lines:
         return [f"No setting differs from version {stored.version}"]
     return [f"What differs from version {stored.version}:", *lines]

@@ -49,6 +49,9 @@ def fill(build: Callable[..., Any], checkpoint: Checkpoint, size: Size, found: F
     """The architecture with these weights, and with as many classes and channels as they have."""
     names = list(build(num_classes=2).state_dict())  # by default, a backbone has no head
     weights = _unwrapped(checkpoint.weights, names)
+    numbered = "".join(key[0] for key in checkpoint.weights).isdecimal()
+    if numbered and len(weights.keys() & names) < len(names) / 2:
+        raise Misfit("the file's layers are numbered, not named, as fastai saves them")
     plain = _plain_head(weights, names[-1].rpartition(".")[0])
     classes = len(plain[names[-1]]) if names[-1] in plain else 0
     module = build(num_classes=classes)
@@ -123,7 +126,7 @@ def _only_trains(name: str, tensor: Any, classes: int) -> bool:
 
 
 def _unwrapped(weights: Weights, names: list[str]) -> Weights:
-    """Less the prefix that a wrapper such as Lightning's gave them. Keys outside it get a slash."""
+    """Drops the prefix that a wrapper such as Lightning's added. Keys outside it get a slash."""
     weights = {name.replace("_orig_mod.", ""): each for name, each in weights.items()}
     prefixes = [key.removesuffix(names[0]) for key in weights if f".{key}".endswith(f".{names[0]}")]
     counts = {each: sum(each + name in weights for name in names) for each in prefixes}

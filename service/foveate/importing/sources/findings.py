@@ -55,14 +55,14 @@ class Findings(Facts):
         return self.heads or {"": self}
 
     def ask(self, question: Question) -> None:
-        """Its usual answer stands in, so that the other questions can still be found."""
+        """Notes a question. Its usual answer stands in, so that the others can still be found."""
         facts, assume = self.heads.get(question.head, self), self.choices.assume
         facts.learn(Origin.ASSUMED, f"from --assume {assume}", **question.usual or {})
         if question.usual is None or not assume:
             self.questions.append(question)
 
     def ask_size(self, usual: Size | None = None) -> None:
-        """Unless it is known. `usual` is the architecture's own."""
+        """Asks for the size unless it is known. `usual` is the architecture's own."""
         if not self["size"]:
             width, height = size = usual or STAND_IN_SIZE
             text = "What size was the model trained at? Pass --size N or WxH."
@@ -144,9 +144,10 @@ class Findings(Facts):
 
 def _take_labels(facts: Facts, file: Path | None) -> None:
     if file:
-        labels, form, thresholds = import_labels(file)
+        labels, form, thresholds, prompts = import_labels(file)
         reason = f"from {file.name}, read as {form}"
         facts.learn(Origin.FLAG, reason, labels=labels, thresholds=thresholds)
+        facts.learn(Origin.FLAG, "", prompts=prompts)
 
 
 def _pop(table: dict[str, Any], *keys: str) -> dict[str, Any]:

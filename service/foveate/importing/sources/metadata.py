@@ -1,15 +1,19 @@
 """What an ONNX file says of itself: ONNX's `Image.*` keys, and those of Ultralytics."""
 
 import ast
+import re
 
 import onnx
 
 from foveate.errors import SetupError
 from foveate.importing.label_files import labels_from_literal
+from foveate.importing.sources import conventions
 from foveate.importing.sources.conventions import as_resize, both_sides
 from foveate.importing.sources.facts import Origin
 from foveate.importing.sources.findings import LEVELS, Findings
 
+# Ultralytics changed its levels between these releases. For one in between, `add` asks.
+_LAST_WITH_IMAGENET_LEVELS, _FIRST_WITH_UNIT_LEVELS = (8, 0, 50), (8, 0, 60)
 _CHANNELS = {"rgb8": "rgb", "bgr8": "bgr", "gray8": "grey"}
 _RANGES = {
     "nominalrange_0_255": (0, 255),
@@ -41,8 +45,18 @@ def _ultralytics(table: dict[str, str], found: Findings) -> None:
         cure = "Pass --labels and --size"
         raise SetupError(f"Can't read the file's Ultralytics metadata: {error}. {cure}") from None
     reason = "as Ultralytics prepares pictures"
-    found.state(reason, channels="rgb", crop_offset="round", filter="bilinear")
-    found.offer_input(Origin.STATED, reason, white=1)
+    version = tuple(map(int, re.findall(r"\d+", table.get("version", ""))))
+    opencv = version[:2] == (8, 0)  # 8.1 went over to Pillow
+    found.state(
+        reason,
+        channels="rgb",
+        crop_offset="floor" if opencv else "round",
+        filter="bilinear-opencv" if opencv else "bilinear",
+    )
+    if not version or version >= _FIRST_WITH_UNIT_LEVELS:
+        found.offer_input(Origin.STATED, reason, white=1)
+    elif version <= _LAST_WITH_IMAGENET_LEVELS:
+        found.offer_input(Origin.STATED, reason, **conventions.LEVELS["imagenet"])
     if size := found["size"]:  # it crops a square, and stretches to any other shape
         found.offer_input(Origin.STATED, reason, resize=as_resize(size))
 

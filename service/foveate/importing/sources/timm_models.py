@@ -34,6 +34,13 @@ def adopt(module: Any, config: dict[str, Any], found: Findings) -> Network:
         if names and module.num_classes > 1:  # a tagger keeps its names in a table of its own
             found.learn(Origin.IMPLIED, "as timm scores this model", activation="softmax")
     data = timm.data.resolve_model_data_config(module)
+    test = timm.data.resolve_model_data_config(module, use_test_size=True)
+    if test["input_size"] != data["input_size"] and not found.flag("size"):
+        side = test["input_size"][1]
+        found.remarks.append(
+            "This is the size that it was trained at. timm's validate.py takes the config's test "
+            f"size, which is --size {side} --resize {math.floor(side / test['crop_pct'])}"
+        )
     return describe(module, data, found, "from timm's pretrained_cfg")
 
 

@@ -6,6 +6,7 @@ import torch
 import transformers
 
 from foveate.errors import SetupError
+from foveate.importing.sources import prompts
 from foveate.importing.sources.facts import Origin
 from foveate.importing.sources.findings import Findings
 
@@ -22,13 +23,20 @@ def classifier(whole: Any, location: str, found: Findings) -> Any:
         )
     family = whole.config.model_type
     siglip = "siglip" in family
-    found.state(f"a {family} model, with labels to look for", task="classify", zero_shot=True)
+    found.state(f"a {family} model, with labels to look for", task="classify", zero_shot=family)
     reason = f"as transformers' zero-shot pipeline does for {family}"
     found.learn(Origin.IMPLIED, reason, prompt=_PROMPT)
-    found.state(f"as {family} was trained", activation="sigmoid" if siglip else "softmax")
+    # Clients' thresholds need an activation that stays. But SigLIP's sigmoid suits no other family.
+    is_foreign = found["activation"] == "sigmoid" and found["stored_family"] != family
+    origin = Origin.STATED if is_foreign else Origin.IMPLIED
+    found.learn(origin, f"as {family} was trained", activation="sigmoid" if siglip else "softmax")
     if "{}" not in found["prompt"]:
         raise SetupError('--prompt needs {} where the label goes, as in "a photo of {}"')
-    texts = [found["prompt"].replace("{}", label) for label in found["labels"]]
+    if found.origin("labels") > found.origin("prompts"):  # they went with other labels
+        found.forget("prompts")
+    if own_prompts := sum(map(bool, found["prompts"] or [])):
+        found.remarks.append(f"Labels with a prompt of their own: {own_prompts}")
+    texts = prompts.texts(found["labels"], found["prompt"], found["prompts"])
     tokenizer = transformers.AutoTokenizer.from_pretrained(location, trust_remote_code=False)
     # SigLIP pools the last position, and was trained with every text padded to this length.
     padding = {"padding": "max_length", "max_length": 64, "truncation": True}

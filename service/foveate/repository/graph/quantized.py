@@ -9,17 +9,36 @@ import numpy as np
 import onnx
 from onnx import GraphProto, NodeProto, TensorProto
 
+from foveate.errors import ModelError
 from foveate.repository.graph import editing
 
 _DEQUANTIZE, _QUANTIZE = "DequantizeLinear", "QuantizeLinear"
+FOR_A_GPU = "For a GPU, add the float model, or one quantized to 8 bits in the QDQ format"
+_WHOLE_BYTES = ("uint8", "int8", "uint16", "int16", "int32")
 
 
 def to_float(model: onnx.ModelProto) -> None:
     """Makes each Quantize and Dequantize node plain arithmetic, with the same rounding."""
     graph = model.graph
+    if kind := unsupported_kind(graph):
+        raise ModelError(f"The graph uses {kind}, which is unsupported on a GPU. {FOR_A_GPU}")
     nodes = [node for node in graph.node if node.op_type in (_QUANTIZE, _DEQUANTIZE)]
     if nodes and not computes_on_integers(graph):
         _rewrite(graph, nodes)
+
+
+def unsupported_kind(graph: GraphProto) -> str | None:
+    """Names a kind of quantization that `to_float` can't rewrite, if the graph uses one."""
+    for node in graph.node:
+        if node.op_type == "MatMulNBits":
+            return "block quantization"
+        if node.op_type in (_QUANTIZE, _DEQUANTIZE):
+            if (kind := _stored_type(graph, node).name) not in _WHOLE_BYTES:
+                bits = f"{kind[-1]}-bit " if "int" in kind else ""
+                return f"{bits}quantization to {kind}"
+            if editing.attributes_of(node).get("block_size"):
+                return "block quantization"
+    return None
 
 
 def computes_on_integers(graph: GraphProto) -> bool:
@@ -66,9 +85,21 @@ def _rewrite(graph: GraphProto, nodes: list[NodeProto]) -> None:
     editing.prune(graph)
 
 
+def _stored_type(graph: GraphProto, node: NodeProto) -> np.dtype:
+    """The type that a node quantizes to or from. From opset 21 on, it needs no zero point."""
+    named = node.op_type == _QUANTIZE and editing.attributes_of(node).get("output_dtype")
+    if named:
+        return onnx.helper.tensor_dtype_to_np_dtype(named)
+    weights = node.input[:1] if node.op_type == _DEQUANTIZE else []
+    for name in filter(None, [*node.input[2:], *weights]):
+        if (values := editing.constant_value(graph, name)) is not None:
+            return values.dtype
+    return np.dtype(np.uint8)
+
+
 def _arithmetic(graph: GraphProto, node: NodeProto) -> list[NodeProto]:
     values, scale, *rest = (editing.constant_value(graph, name) for name in node.input if name)
-    zero: Any = rest[0] if rest else np.uint8(0)
+    zero: Any = rest[0] if rest else np.zeros((), _stored_type(graph, node))
     if scale is None or zero is None:
         return [node]
     limits = np.iinfo(zero.dtype)
