@@ -21,10 +21,10 @@ class Labels:
         self._whole: dict[str, set[str]] = defaultdict(set)
         self._synonyms: dict[str, set[str]] = defaultdict(set)
         for label in labels:
-            self._whole[_plain(label)].add(label)
-            for synonym in _without_synset(_plain(label)).split(","):
+            self._whole[plain_name(label)].add(label)
+            for synonym in _without_synset(plain_name(label)).split(","):
                 self._synonyms[synonym.strip()].add(label)
-            if synset := _SYNSET.match(_plain(label)):
+            if synset := _SYNSET.match(plain_name(label)):
                 self._synonyms[synset[0].strip()].add(label)
         # Where labels are numbers themselves, a number that is missing is no index.
         self._takes_indexes = not any(label.isdecimal() for label in labels)
@@ -34,7 +34,7 @@ class Labels:
 
     def match(self, name: str) -> str:
         """The closest reading wins: the label itself, another spelling, a synonym, an index."""
-        plain = _plain(name)
+        plain = plain_name(name)
         bare = _without_synset(plain)
         whole = self._whole.get(plain) or self._whole.get(bare, set())
         if name in whole:
@@ -50,7 +50,7 @@ class Labels:
         raise NoMatch(f"matches no label{hint}")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """Folders' names vary in case, in `_` or `-` for a space, and in how accents are stored."""
     return " ".join(re.sub("[_-]", " ", unicodedata.normalize("NFKC", name)).casefold().split())
 
