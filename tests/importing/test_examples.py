@@ -1,6 +1,10 @@
-"""`add --examples`, on a model whose classes differ only under the right preparation."""
+"""`add --examples` finds what labelled pictures can show, and asks for the rest."""
+
+import json
+import shutil
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 from PIL import Image
@@ -10,7 +14,9 @@ from foveate.repository.store import Store
 from tests.support import exports
 from tests.support.exports import PETS
 from tests.support.models import graph, node
+from tests.support.pictures import DATA, needs_data
 
+REFERENCE = DATA / "reference.json"
 COLOURS = np.array([[200, 90, 30], [30, 90, 200], [150, 110, 80], [60, 160, 60]])
 CAFFE = COLOURS[:, ::-1] - [103.939, 116.779, 123.68]
 
@@ -46,8 +52,9 @@ def examples(tmp_path):
 
 @pytest.fixture
 def add(tmp_path, examples):
-    def add(model, flags="", labels=PETS):
-        (folder := tmp_path / "models").mkdir()
+    def add(model, flags="", labels=PETS, activation="softmax"):
+        (folder := tmp_path / "models").mkdir(exist_ok=True)
+        flags = f"--activation {activation} {flags}" if activation else flags
         code = exports.add(folder, "own", model, f"--examples {examples} {flags}", labels, False)
         assert bool(Store(folder).names()) == (code == 0)
         return None if code else Store(folder).open("own").manifest
@@ -94,30 +101,67 @@ def answering(folder, logits):
         node("Cast", ["grey"], ["at"], to=TensorProto.INT64),
         node("Gather", ["table", "at"], ["z"]),
     ]
-    table = {"table": np.float32([*logits, *np.random.default_rng(0).normal(size=(240, 4))])}
-    return graph(nodes, {"input": ["N", 3, 16, 16]}, {"z": ["N", 4]}, table)
+    width = logits.shape[1]
+    table = {"table": np.float32([*logits, *np.random.default_rng(0).normal(size=(240, width))])}
+    return graph(nodes, {"input": ["N", 3, 16, 16]}, {"z": ["N", width]}, table)
 
 
 TRUE = np.eye(4).repeat(4, axis=0)
-MISSED = np.where(np.arange(16)[:, None] % 8 < 5, TRUE, np.roll(TRUE, 1, axis=1))
-"""For six of the examples, the next class."""
 
 
-@pytest.mark.parametrize(
-    ("logits", "activation", "losses", "as_good"),
-    [
-        (6 * TRUE, "softmax", "softmax 0.015, sigmoid 2.082", False),
-        (10 * TRUE - 5, "softmax", "softmax 0.000, sigmoid 0.027", True),
-        (np.where(MISSED == TRUE, 12 * TRUE - 8, 8 * MISSED - 8), "sigmoid", "", False),
-        (8 * MISSED - 2, "softmax", "", True),
-    ],
-    ids=["classifier", "tagger", "tagger that misses", "overconfident classifier"],
-)
-def test_it_measures_the_activation(add, examples, capsys, logits, activation, losses, as_good):
-    manifest = add(answering(examples, logits), "--white 255 --channels rgb --fit stretch")
-    out = capsys.readouterr().out
-    assert manifest.output == {"activation": activation}
-    assert losses in out and ("Sigmoid is as good" in out) == as_good
+@pytest.mark.parametrize("logits", [6 * TRUE, 10 * TRUE - 5], ids=["classifier", "tagger"])
+def test_examples_of_one_class_each_leave_the_activation_open(add, examples, capsys, logits):
+    known = "--white 255 --channels rgb --fit stretch"
+    assert not add(answering(examples, logits), known, activation=None)
+    out, err = capsys.readouterr()
+    assert "16 of 16" in out and err.count("  - ") == 1 and "What turns the output" in err
+
+
+def test_logits_that_would_tag_half_of_many_classes_show_softmax(add, examples):
+    others = np.random.default_rng(0).normal(size=(16, 96))
+    model = answering(examples, np.hstack([9 * TRUE, others]))
+    labels = [*PETS, *(f"other-{number}" for number in range(96))]
+    manifest = add(model, "--white 255 --channels rgb --fit stretch", labels, activation=None)
+    assert manifest.output == {"activation": "softmax"}
+
+
+def test_one_logit_shows_sigmoid(add, examples):
+    model = answering(examples, 6 * TRUE[:, 1:2] - 3)
+    known = "--white 255 --channels rgb --fit stretch"
+    assert add(model, known, PETS[:2], activation=None).output == {"activation": "sigmoid"}
+
+
+@pytest.fixture
+def strongest_colour(examples):
+    """Any levels label these examples rightly, and larger levels give surer scores."""
+    for at, pet in enumerate(PETS[:3]):
+        for number, file in enumerate((examples / pet).iterdir()):
+            Image.new("RGB", (16, 16), tuple(40 + (150 + 9 * number) * (np.arange(3) == at))).save(
+                file
+            )
+    shutil.rmtree(examples / PETS[3])
+    return nearest_colour(np.eye(4, 3))
+
+
+def test_easy_examples_do_not_get_the_largest_levels(add, strongest_colour, capsys):
+    assert not add(strongest_colour)
+    err = capsys.readouterr().err
+    assert "can't tell these apart" in err and "caffe, rgb; unit, rgb" in err and "bgr" not in err
+    assert err.rstrip().endswith("--assume imagenet --channels rgb")
+    spec = add(strongest_colour, "--assume unit").input
+    assert (spec.white, spec.mean, spec.channels) == (1, (0, 0, 0), "rgb")
+
+
+@needs_data
+@pytest.mark.timeout(900)
+def test_a_real_resnets_levels_are_found_from_40_photos(tmp_path, resnet_folder):
+    stored, truths = Store(resnet_folder).open("resnet50"), json.loads(REFERENCE.read_text())
+    rows = [f"{DATA / 'photos' / name},{truths[name]['truth']}" for name in sorted(truths)[::5]]
+    (tmp_path / "truth.csv").write_text("\n".join(rows))
+    flags = f"--examples {tmp_path / 'truth.csv'} --activation softmax --resize 256"
+    assert exports.add(tmp_path, "own", onnx.load(stored.graph), flags, stored.labels, False) == 0
+    found, known = Store(tmp_path).open("own").manifest.input, stored.manifest.input
+    assert (found.channels, found.mean, found.std) == (known.channels, known.mean, known.std)
 
 
 def test_logits_that_are_served_as_they_are_can_be_measured(add, examples, capsys):

@@ -42,6 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
             os.execv(command, [command, *arguments.words])
         raise
     except OpenQuestions as error:
+        if error.table:
+            _print(["How each way did on the examples:", *error.table], sys.stdout)
         _print(_asking(arguments, error.questions, error.measurable), sys.stderr)
         return 2
     except Unconvincing as error:

@@ -22,7 +22,7 @@ _NOT_TRIED = ("size", "filter")  # by --examples
 class OpenQuestions(SetupError):
     def __init__(self, found: Findings) -> None:
         super().__init__(" ".join(question.text for question in found.questions))
-        self.questions = found.questions
+        self.questions, self.table = found.questions, found.table
         classifies = any(facts["task"] == "classify" for facts in found.outputs.values())
         self.measurable = classifies and (found.asks("levels") or found.asks("geometry"))
         """Whether labelled examples could answer some of them."""
@@ -90,6 +90,7 @@ def _measure_output(model: onnx.ModelProto, found: Findings, previous: Previous 
         attempt.learn(Origin.MEASURED, "", output=name)
         with suppress(SetupError):
             deduce(copy.deepcopy(model), attempt, previous)
+        if attempt["loss"] is not None:  # it is known even if a question stays open
             losses[name] = attempt["loss"]
     if losses:
         shown = ", ".join(f"{name} {loss:.3f}" for name, loss in losses.items())

@@ -41,6 +41,8 @@ class Findings(Facts):
         self.heads: dict[str, Facts] = {}
         self.questions: list[Question] = []
         self.remarks: list[str] = []
+        self.table: list[str] = []
+        """How each way of preparing pictures did on the examples, if there are any."""
         given = ("task", "output", "output_range", "prompt", "precision")
         self.learn(Origin.FLAG, "", **{key: getattr(choices, key) for key in given})
         self._take_input_flags()
