@@ -1,13 +1,16 @@
 """Adding and removing pictures, and reading their labels."""
 
+import numpy as np
 import pytest
 
+from tests.support import odd_pictures as odd
 from tests.support.page import (
     add,
     choice,
     expect,
     file,
     hurry,
+    labels_of,
     shown_corners,
     tab_to,
     wait_until_done,
@@ -143,3 +146,18 @@ def test_every_request_stays_under_a_proxys_prefix(page, server):
         expect(page.locator(image)).to_have_js_property("naturalWidth", 192)
     link = page.get_by_role("link", name="API")
     expect(link).to_have_js_property("href", f"{server.url}/team/vision/docs")
+
+
+def test_a_picture_that_needs_its_bits_gets_a_list_for_them(page, server):
+    page.goto(server.url)
+    deep = odd.tiff(np.uint16(card()) * 16)
+    page.set_input_files("#files", [file("deep.tif", deep), file("plain.jpg")])
+    wait_until_done(page, cards=2)
+    expect(page.locator(".bits:visible")).to_have_count(1)
+    first = page.locator("article").first
+    for bits, colours in [("16", CORNERS / 16), ("12", CORNERS)]:
+        first.get_by_label("Bits in use").select_option(bits)
+        wait_until_done(page, cards=2)
+        assert_close(shown_corners(page, first.locator(".picture")), colours)
+    expect(first.locator(".label")).to_have_text(labels_of(server.classify(deep, bits=12)))
+    expect(page.get_by_role("alert")).to_have_count(0)

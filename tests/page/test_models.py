@@ -1,10 +1,11 @@
 """Choosing among many models, none of which is the default, and comparing them."""
 
+import numpy as np
 import pytest
 
 from foveate.repository.manifest import Manifest
 from tests.support import models
-from tests.support.page import add, choice, expect, labels_of
+from tests.support.page import add, choice, expect, hurry, labels_of
 from tests.support.pictures import JPEG
 from tests.support.server import Server
 from tests.support.versions import NAME, store_with
@@ -26,11 +27,14 @@ def many(tmp_path_factory):
     raw = Manifest(format=2, task="classify", input=INPUT, output={"activation": "none"})
     models.store(folder / "raw", models.quadrants(), raw, [MARKUP] * 13)
     models.store(folder / "mosaïque", models.style_net(), models.style_manifest())
-    models.store(
-        folder / "heads",
-        models.quadrants(),
-        Manifest(format=3, task="classify", input=INPUT, heads=HEADS),
-    )
+    heads = Manifest(format=3, task="classify", input=INPUT, heads=HEADS)
+    for version in ("heads", "heads/2"):
+        models.store(folder / version, models.quadrants(), heads)
+    (folder / "heads/versions.toml").write_text("use = [1, 2]\nlast = 2\n")
+    lowered = [models.node("Sub", ["logits", "offset"], ["output"])]
+    faint = models.quadrants(after=lowered, constants={"offset": np.float32([14])})
+    tagger = Manifest(format=2, task="classify", input=INPUT, output={"activation": "sigmoid"})
+    models.store(folder / "faint", faint, tagger)
     with Server(models=folder) as running:
         yield running.wait_until_ready()
 
@@ -59,7 +63,7 @@ def test_with_no_default_nothing_answers_until_a_model_is_chosen(page, many):
 def test_two_versions_lie_side_by_side_with_their_differences_marked(page, many):
     for form in ("first", "second"):
         choice(page, form).select_option(NAME)
-    expect(page.locator(".verdict")).to_have_text("The best labels agree.")
+    expect(page.locator(".verdict")).to_contain_text(f"Both sides are {NAME}, version 1.")
     assert page.locator("mark:visible").count() == 0
 
     choice(page, "second", "version").select_option("2")
@@ -94,6 +98,7 @@ def test_every_head_of_a_model_is_shown_and_compared_with_its_namesake(page, man
     expect(page.locator(".label")).to_have_text(red + green)
     expect(page.get_by_text("A vector of 5 numbers")).to_be_visible()
     choice(page, "second").select_option("heads")
+    choice(page, "second", "version").select_option("2")
     expect(page.locator(".verdict")).to_have_text("The best labels agree.")
     assert page.locator("mark:visible").count() == 0
 
@@ -113,3 +118,31 @@ def test_a_styles_name_keeps_its_accent(page):
     choice(page, "style").select_option("mosaïque")
     expect(page.locator(".styled-by")).to_have_text("mosaïque, version 1")
     expect(page.get_by_role("link", name="Save")).to_have_attribute("download", "mosaïque-a.jpg")
+
+
+def test_a_tiny_best_score_keeps_two_digits(page, many):
+    best = many.classify(JPEG, model="faint").json()["predictions"][0]["score"]
+    assert 0 < best < 0.0005
+    choice(page, "first").select_option("faint")
+    expect(page.locator(".score").first).to_have_text(f"{100 * best:.2g}%")
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (lambda route: None, "There was no answer within 45 s."),
+        (lambda route: route.fulfill(status=500, json={"detail": "It broke."}), "It broke."),
+    ],
+    ids=["hangs", "fails"],
+)
+def test_the_side_of_a_comparison_that_fails_is_named_and_can_be_retried(page, fault, words):
+    choice(page, "first").select_option(NAME)
+    choice(page, "second").select_option(NAME)
+    expect(page.locator("h3")).to_have_count(2)
+    hurry(page)
+    page.route("**/analyze?*", fault, times=1)
+    choice(page, "second", "version").select_option("2")
+    expect(page.get_by_role("alert")).to_have_text(f"{NAME}, version 2: {words}")
+    expect(page.get_by_text("working")).to_be_hidden()
+    page.get_by_role("button", name="Retry").click()
+    expect(page.locator(".verdict")).to_have_text("The best labels differ.")

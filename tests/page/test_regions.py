@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.page import add, drag, expect, labels_of, place, tab_to, wait_until_done
+from tests.support.page import add, drag, expect, labels_of, place, swipe, tab_to, wait_until_done
 from tests.support.pictures import card, turned
 from tests.support.server import wait_for
 
@@ -64,16 +64,26 @@ def test_the_keyboard_does_the_same(page, server, photo):
     assert_labels_match(page, server, photo)
 
 
-def test_a_finger_does_the_same(page, photo):
+def test_a_finger_drags_the_boxs_handles(page, server, photo):
     page.get_by_role("button", name="Label a region").tap()
-    screen = page.context.new_cdp_session(page)
-    for kind, *shares in [
-        ("Start", (0.1, 0.5)),
-        ("Move", (0.1, 0.7)),
-        ("Move", (0.4, 0.9)),
-        ("End",),
-    ]:
-        places = [place(page.locator(".picture"), *each) for each in shares]
-        points = [{"x": x, "y": y} for x, y in places]
-        screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    picture = page.locator(".picture")
+    for path in [[(0.75, 0.75), (0.75, 0.9), (0.4, 0.9)], [(0.25, 0.25), (0.1, 0.5)]]:
+        swipe(page, *(place(picture, *each) for each in path))
     wait_for(lambda: shown_box(page) == pytest.approx([192, 640, 768, 1152], abs=6), 10)
+    assert_labels_match(page, server, photo, box=",".join(map(str, shown_box(page))))
+
+
+def test_a_finger_scrolls_the_page_over_a_picture_that_has_a_box(page, photo):
+    page.get_by_role("button", name="Label a region").tap()
+    box = shown_box(page)
+    page.evaluate("document.body.style.height = '3000px'")
+    picture = page.locator(".picture")
+    swipe(page, place(picture, 0.5, 0.9), place(picture, 0.52, 0.1))
+    wait_for(lambda: page.evaluate("scrollY") > 50, 10)
+    assert shown_box(page) == box
+
+
+@pytest.mark.parametrize("end", [(0.9, 0.5), (0.9, 0.53), (0.21, 0.9)])
+def test_a_level_or_upright_drag_draws_no_sliver(page, photo, end):
+    drag(page, (0.2, 0.5), end)
+    assert page.locator(".box").is_hidden() and not page.locator(".corners").inner_text()

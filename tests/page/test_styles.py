@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.support import models
 from tests.support.page import (
     add,
     choice,
@@ -14,9 +15,10 @@ from tests.support.page import (
     file,
     place,
     shown_corners,
+    swipe,
     wait_until_done,
 )
-from tests.support.pictures import CORNERS, JPEG, assert_close, card, turned
+from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded, turned
 from tests.support.server import wait_for
 
 
@@ -68,7 +70,7 @@ def test_cards_are_styled_in_turn_and_one_that_fails_can_be_retried(page, server
         held.clear()
         if turn == 1:
             route.fulfill(status=504, json={"code": "deadline_exceeded", "detail": "Too slow."})
-            expect(page.get_by_role("alert")).to_have_text("Too slow.")
+            expect(page.get_by_role("alert")).to_have_text("tint, version 1: Too slow.")
             page.get_by_role("button", name="Retry").click()
         else:
             route.continue_()
@@ -89,3 +91,29 @@ def test_outdated_and_removed_requests_are_cancelled(page, server):
             choice(page, "style").select_option("tint")
         with page.expect_event("requestfailed", lambda request: "/stylize" in request.url):
             cancel()
+
+
+def test_a_swipe_anywhere_moves_the_edge_and_draws_no_box(page, server):
+    page.goto(server.url)
+    choice(page, "style").select_option("tint")
+    add(page)
+    expect(page.get_by_role("slider")).to_be_visible()
+    wait_until_done(page)
+    picture = page.locator(".picture")
+    swipe(page, place(picture, 0.1, 0.5), place(picture, 0.8, 0.6))
+    expect(page.get_by_role("slider")).to_have_value("80")
+    assert page.locator(".box").is_hidden()
+
+
+def test_a_style_that_runs_out_of_time_is_offered_at_a_smaller_size(page, start, tmp_path):
+    models.store(tmp_path / "tint", models.style_net(), models.style_manifest())
+    server = start(models=tmp_path, request_timeout=3)
+    page.goto(server.url)
+    expect(choice(page, "style")).to_have_value("tint")
+    worker = server.pause_worker()
+    add(page, data=encoded(card((4032, 252))))
+    expect(page.get_by_role("alert")).to_contain_text("tint, version 1: There was no answer")
+    worker.resume()
+    page.get_by_role("button", name="Style it at 1024 pixels").click()
+    expect(page.locator(".styled-size")).to_have_text("1024 x 64, reduced from 4032 x 252")
+    expect(page.locator(".cures button:visible")).to_have_count(0)

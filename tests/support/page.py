@@ -1,6 +1,7 @@
 """What a user does on the page, and sees there."""
 
 import io
+import itertools
 
 import numpy as np
 import pytest
@@ -59,6 +60,15 @@ def drag(page, start, end):
     page.mouse.down()
     page.mouse.move(*place(picture, *end), steps=4)
     page.mouse.up()
+
+
+def swipe(page, *points):
+    """A finger goes through these points on the screen, in small steps as a real one does."""
+    screen = page.context.new_cdp_session(page)
+    path = [each for pair in itertools.pairwise(points) for each in np.linspace(*pair, 12)]
+    for kind, places in [("Start", path[:1]), *(("Move", [each]) for each in path), ("End", [])]:
+        touches = [{"x": x, "y": y} for x, y in places]
+        screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": touches})
 
 
 def shown_corners(page, picture):

@@ -4,10 +4,12 @@ import { fromTemplate } from "./template.js";
 
 const NUMBERS_SHOWN = 4;
 
+export const titleOf = ({ model, version }) => `${model}, version ${version}`;
+
 export function drawAnswer(reply, rival) {
   const { results } = reply.body;
   const column = fromTemplate("answer");
-  column.querySelector("h3").textContent = `${results[0].model}, version ${results[0].version}`;
+  column.querySelector("h3").textContent = titleOf(results[0]);
   column.querySelector(".times").textContent = stageTimes(reply.headers);
   const outputs = results.map((result) => drawOutput(result, counterpart(result, reply, rival), results.length > 1));
   column.querySelector("h3").after(...outputs);
@@ -15,7 +17,10 @@ export function drawAnswer(reply, rival) {
 }
 
 export function verdict(first, second) {
-  const pairs = (first?.body.results ?? [])
+  if (!first || !second) return "";
+  const [ourTitle, theirTitle] = [first, second].map(({ body }) => titleOf(body.results[0]));
+  if (ourTitle === theirTitle) return `Both sides are ${ourTitle}. Choose another to compare it with.`;
+  const pairs = first.body.results
     .map((result) => [result.predictions, counterpart(result, first, second)])
     .filter(([ours, theirs]) => ours && theirs);
   // A threshold may have hidden a best label.
@@ -41,20 +46,26 @@ function drawOutput({ output, predictions, embedding }, theirs, named) {
   } else if (!predictions.length) {
     note.textContent = "No label reaches the threshold.";
   } else {
-    part.querySelector("ol").append(...predictions.map((each) => drawBar(each, areShares(predictions), theirs)));
+    part.querySelector("ol").append(...predictions.map((each) => drawBar(each, predictions, theirs)));
   }
   return part;
 }
 
-function drawBar(prediction, shares, theirs) {
+function drawBar(prediction, ours, theirs) {
   const { label, score } = prediction;
+  const shares = areShares(ours);
   const item = fromTemplate("prediction");
   item.querySelector(".label").textContent = label;
-  item.querySelector(".score").textContent = shares ? `${(100 * score).toFixed(1)}%` : score.toPrecision(4);
+  item.querySelector(".score").textContent = shares ? percent(score, ours[0].score) : score.toPrecision(4);
   item.querySelector("meter").value = score;
   item.querySelector("meter").hidden = !shares;
   item.querySelector("mark").textContent = theirs ? difference(prediction, shares, theirs) : "";
   return item;
+}
+
+// A zero-shot model's best score can be under 1%, and its scores then keep two significant digits.
+function percent(share, best) {
+  return `${best < 0.01 ? Number((100 * share).toPrecision(2)) : (100 * share).toFixed(1)}%`;
 }
 
 function difference({ index, label, score }, shares, theirs) {

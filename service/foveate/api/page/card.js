@@ -1,9 +1,14 @@
 // One picture, with the models' answers and its styled version.
 
-import { drawAnswer, verdict } from "./answers.js";
+import { drawAnswer, titleOf, verdict } from "./answers.js";
+import { connectEdge } from "./edge.js";
 import { Region } from "./region.js";
 import { Requests } from "./requests.js";
+import { Busy, TooSlow } from "./service.js";
 import { fromTemplate } from "./template.js";
+
+const USUAL_MAX_SIDE = 2048; // the service's default for a styled picture
+const LEAST_SIDE = 64; // a smaller styled picture is not worth offering
 
 export class Card {
   element = fromTemplate("card");
@@ -12,6 +17,7 @@ export class Card {
   #choices;
   #size; // of the upright picture, once the preview has told it
   #region;
+  #maxSide; // of the styled picture, once the user has asked for a smaller one
   #answers = [null, null];
   #part = (selector) => this.element.querySelector(selector);
 
@@ -23,7 +29,9 @@ export class Card {
     this.#part(".retry").onclick = () => this.retry();
     this.#part(".crop").onclick = () => this.#region.toggle();
     this.#part(".box").addEventListener("keydown", ({ key }) => key === "Escape" && this.#part(".crop").focus());
-    this.#part(".edge").oninput = ({ target }) => this.element.style.setProperty("--edge", `${target.value}%`);
+    this.#part(".bits").onchange = () => this.choose(this.#choices);
+    this.#part(".smaller").onclick = () => this.#styleSmaller();
+    connectEdge(this.#part(".picture"));
     this.#part(".after").onload = () => this.#showStyledSize();
 
     // The next card slides under the pointer and takes the focus, so a repeat would remove it too.
@@ -32,23 +40,24 @@ export class Card {
     remove.onclick = (event) => event.detail < 2 && onRemove();
     remove.addEventListener("keydown", (event) => event.repeat && event.preventDefault());
 
-    // Browsers can't draw every format, and don't turn all the others upright.
-    this.#requests.ask("preview", { route: "preview", query: {} }, (reply) => reply && this.#drawPreview(reply));
     this.choose(choices);
   }
 
   // `models` is a pair. Each of them, and `style`, is {model, version, digest} or null.
   choose(choices) {
     const { models, ranking, style } = (this.#choices = choices);
-    const box = this.#region?.box;
+    const bits = this.#part(".bits select").value;
+    const question = (route, pick, query) => ({ route, ...pick, title: titleOf(pick), query: { ...query, bits } });
+
+    // Browsers can't draw every format, and don't turn all the others upright.
+    const preview = { route: "preview", title: "The preview", query: { bits } };
+    this.#requests.ask("preview", preview, (reply) => reply && this.#drawPreview(reply));
     models.forEach((pick, side) => {
-      const query = pick && { model: `${pick.model}:${pick.version}`, ...ranking, ...(box && { box }) };
-      const question = pick && { route: "analyze", query, digest: pick.digest };
-      this.#requests.ask(side, question, (reply) => this.#drawAnswers(side, reply));
+      const query = pick && { model: `${pick.model}:${pick.version}`, ...ranking, box: this.#region?.box?.join() };
+      this.#requests.ask(side, pick && question("analyze", pick, query), (reply) => this.#drawAnswers(side, reply));
     });
-    const query = style && { model: style.model, version: style.version };
-    const question = style && { route: "stylize", query, digest: style.digest };
-    this.#requests.ask("style", question, (reply) => this.#drawStyle(style, reply));
+    const query = style && { model: style.model, version: style.version, max_side: this.#maxSide };
+    this.#requests.ask("style", style && question("stylize", style, query), (reply) => this.#drawStyle(style, reply));
     this.#showState();
   }
 
@@ -64,9 +73,10 @@ export class Card {
 
   #drawPreview({ headers, body }) {
     this.#size = headers.get("X-Picture-Size").split("x").map(Number);
+    URL.revokeObjectURL(this.#part(".before").src);
     this.#part(".before").src = URL.createObjectURL(body);
     this.element.style.setProperty("--ratio", this.#size[0] / this.#size[1]);
-    this.#region = new Region(this.#part(".picture"), this.#size, () => this.#followRegion());
+    this.#region ??= new Region(this.#part(".picture"), this.#size, () => this.#followRegion());
     this.#showStyledSize();
   }
 
@@ -92,8 +102,29 @@ export class Card {
     if (!reply) return;
     after.src = this.#part(".save").href = URL.createObjectURL(reply.body);
     after.alt = `${this.#name} in the style ${style.model}`;
-    this.#part(".styled-by").textContent = `${style.model}, version ${style.version}`;
+    this.#part(".styled-by").textContent = titleOf(style);
     this.#part(".save").download = `${style.model}-${this.#name.replace(/\.\w+$/, "")}.jpg`;
+  }
+
+  // Half the side is a quarter of the work.
+  get #smallerSide() {
+    const side = this.#maxSide ?? Math.min(USUAL_MAX_SIDE, Math.max(...(this.#size ?? [Infinity])));
+    return Math.floor(side / 2);
+  }
+
+  #styleSmaller() {
+    this.#maxSide = this.#smallerSide;
+    this.choose(this.#choices);
+  }
+
+  #showCures(error) {
+    const styleError = this.#requests.errorOf("style");
+    // A smaller size may itself be refused, where the service's max_side is lower still.
+    const isTooLarge = styleError instanceof TooSlow || styleError instanceof Busy || (styleError && this.#maxSide);
+    this.#part(".smaller").hidden = !isTooLarge || this.#smallerSide < LEAST_SIDE;
+    this.#part(".smaller").textContent = `Style it at ${this.#smallerSide} pixels`;
+    this.#part(".bits").hidden &&= !error.includes("`bits`");
+    this.#part(".retry").hidden = !error;
   }
 
   #showStyledSize() {
@@ -105,11 +136,11 @@ export class Card {
   #showState() {
     const { models, style } = this.#choices;
     const analyzed = models.some(Boolean);
-    const error = this.#requests.messages("error");
+    const error = this.#requests.errors.join("\n");
     this.#part(".error").textContent = error;
-    this.#part(".retry").hidden = !error;
-    this.#part(".waiting").textContent = this.#requests.messages("waiting");
-    this.#part(".no-preview").hidden = !this.#requests.failed("preview");
+    this.#showCures(error);
+    this.#part(".waiting").textContent = this.#requests.waiting;
+    this.#part(".no-preview").hidden = !this.#requests.errorOf("preview");
     this.#part(".no-model").hidden = Boolean(analyzed || style || error || this.#requests.busy);
     this.#part(".region").hidden = !(this.#region?.box || (analyzed && this.#region));
     this.element.ariaBusy = this.#requests.busy;

@@ -1,6 +1,6 @@
 import { Card } from "./card.js";
 import { Choice } from "./choices.js";
-import { NeedsKey, useKey, watch } from "./service.js";
+import { Away, NeedsKey, useKey, watch } from "./service.js";
 
 const NOTICE_MS = 5000;
 const TASKS = ["classify", "embed", "stylize"];
@@ -75,10 +75,6 @@ function showNotice(text) {
 function showModels(models) {
   if ($("key-form").contains(document.activeElement)) $("pick").focus();
   $("key-form").hidden = true;
-  if (!models.length) {
-    lastSeen = undefined;
-    return showStatus("No model is loaded yet.", false);
-  }
   const notes = models
     .filter((model) => model.state !== "ready")
     .map(({ name, state, detail }) => `${name} (${state}): ${detail ?? "waiting"}`);
@@ -87,13 +83,14 @@ function showModels(models) {
   refresh();
 
   // What failed before may work once the service has restarted or its models have changed.
+  if (models.some(({ state }) => state === "loading")) return;
   const seen = JSON.stringify(models, ["name", "state", "digest", "versions"]);
   if (seen !== lastSeen) cards.forEach((card) => card.retry());
   lastSeen = seen;
 }
 
 function showError(error) {
-  showStatus(error.message, true);
+  showStatus(error.message, !(error instanceof Away));
   lastSeen = undefined;
   if (!(error instanceof NeedsKey)) return;
   $("key-form").hidden = false;

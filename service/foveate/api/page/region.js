@@ -1,10 +1,12 @@
 // A box on a picture, which is dragged with a pointer or set with the keyboard.
 
-const LEAST_DRAG = 6; // screen pixels; anything less is a click
+const LEAST_SIDE = 16; // screen pixels; a thinner box was a click or a swipe
 const STEPS = 40; // key presses from one side of the picture to the other
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+const oppositeCorner = ([left, top, right, bottom], handle) =>
+  handle.matches(".first") ? [right - 1, bottom - 1] : [left, top];
 
 export class Region {
   box = null; // left, top, right and bottom, in the upright picture's own pixels
@@ -32,22 +34,31 @@ export class Region {
     this.#onChange();
   }
 
+  // A mouse draws a box anywhere. A finger drags only its handles, so that it can scroll the page.
   #drag(start) {
-    if (start.button !== 0 || start.target.matches("input")) return;
-    const picture = this.#picture;
+    const { target, pointerId, pointerType } = start;
+    const isHandle = target.matches(".handle");
+    if (start.button !== 0 || target.matches("input") || (pointerType === "touch" && !isHandle)) return;
     const earlier = this.box;
-    const [x, y] = this.#pixelAt(start);
-    picture.setPointerCapture(start.pointerId);
-    picture.onpointermove = (event) => {
-      if (Math.hypot(event.pageX - start.pageX, event.pageY - start.pageY) < LEAST_DRAG) return;
+    const [x, y] = isHandle ? oppositeCorner(earlier, target) : this.#pixelAt(start);
+    target.setPointerCapture(pointerId);
+    target.onpointermove = (event) => {
       const [toX, toY] = this.#pixelAt(event);
-      this.#set([Math.min(x, toX), Math.min(y, toY), Math.max(x, toX) + 1, Math.max(y, toY) + 1]);
+      const box = [Math.min(x, toX), Math.min(y, toY), Math.max(x, toX) + 1, Math.max(y, toY) + 1];
+      if (!this.#isSliver(box)) this.#set(box);
+      else if (!isHandle) this.#set(earlier);
     };
-    picture.onpointercancel = () => this.#set(earlier); // the finger was scrolling
-    picture.onlostpointercapture = () => {
-      picture.onpointermove = picture.onpointercancel = null;
+    target.onpointercancel = () => this.#set(earlier); // a pen was scrolling
+    target.onlostpointercapture = () => {
+      target.onpointermove = target.onpointercancel = null;
       this.#onChange();
     };
+  }
+
+  #isSliver([left, top, right, bottom]) {
+    const { width, height } = this.#picture.getBoundingClientRect();
+    const shares = [(right - left) / this.#size[0], (bottom - top) / this.#size[1]];
+    return [width, height].some((side, axis) => shares[axis] * side < Math.min(LEAST_SIDE, side / 2));
   }
 
   #press(event) {

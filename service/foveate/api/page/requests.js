@@ -1,6 +1,6 @@
 // One file's requests to the service. Each has a slot, in which a new request cancels the last.
 
-import { upload } from "./service.js";
+import { BadFile, PATIENCE_S, TooSlow, upload } from "./service.js";
 
 export class Requests {
   #file;
@@ -12,20 +12,22 @@ export class Requests {
     this.#onChange = onChange;
   }
 
-  // `question` is {route, query} or null. `draw` gets null at once, and then the reply.
+  // `question` is null, or has a `route`, a `query` and the `title` that its errors bear.
+  // `draw` gets null at once, and then the reply.
   ask(slot, question, draw) {
     const last = this.#slots.get(slot);
     if (JSON.stringify(question) === JSON.stringify(last?.question ?? null)) return;
     last?.controller.abort();
     this.#slots.delete(slot);
     draw(null);
-    if (question) this.#send(slot, question, draw);
+    if (question) this.#send(slot, question, draw, PATIENCE_S);
     this.#onChange();
   }
 
+  // A request that took too long gets twice the time, since the service's limit may be higher.
   retry() {
-    for (const [slot, { question, draw, error }] of this.#slots) {
-      if (error) this.#send(slot, question, draw);
+    for (const [slot, { question, draw, error, patience }] of this.#slots) {
+      if (error) this.#send(slot, question, draw, error instanceof TooSlow ? 2 * patience : patience);
     }
     this.#onChange();
   }
@@ -38,18 +40,23 @@ export class Requests {
     return [...this.#slots.values()].some((request) => request.busy);
   }
 
-  failed(slot) {
-    return Boolean(this.#slots.get(slot)?.error);
+  get waiting() {
+    return [...this.#slots.values()].find((request) => request.waiting)?.waiting ?? "";
   }
 
-  // Each "error" or "waiting" message once, since a bad file fails every request alike.
-  messages(kind) {
-    const all = Array.from(this.#slots.values(), (request) => request[kind]);
-    return [...new Set(all)].join(" ").trim();
+  // A bad file fails every request alike, so that is said once. Any other error names its request.
+  get errors() {
+    const failed = [...this.#slots.values()].filter(({ error }) => error);
+    const text = ({ error, question }) => (error instanceof BadFile ? "" : `${question.title}: `) + error.message;
+    return [...new Set(failed.map(text))];
   }
 
-  async #send(slot, question, draw) {
-    const request = { question, draw, controller: new AbortController(), busy: true };
+  errorOf(slot) {
+    return this.#slots.get(slot)?.error;
+  }
+
+  async #send(slot, question, draw, patience) {
+    const request = { question, draw, patience, controller: new AbortController(), busy: true };
     const { signal } = request.controller;
     const update = (state) => {
       Object.assign(request, state);
@@ -57,10 +64,10 @@ export class Requests {
     };
     this.#slots.set(slot, request);
     try {
-      const reply = await upload(question, this.#file, signal, (waiting) => update({ waiting }));
+      const reply = await upload(question, this.#file, { signal, patience, onWait: (waiting) => update({ waiting }) });
       if (!signal.aborted) draw(reply);
     } catch (error) {
-      request.error = error.message;
+      request.error = error;
     }
     update({ busy: false, waiting: "" });
   }
