@@ -138,6 +138,7 @@ def test_a_number_that_is_part_of_a_name_stays(tmp_path, names):
         ("id,index,name\n0,1,cat\n1,0,dog", "number the classes differently"),
         ("name,support\ncat,2\ndog,3\nfox,1", "whether the column 'support' numbers"),
         ("name,threshold\ncat,0.5\ndog,high", "'high' is not a number"),
+        ("name,threshold\ncat,0.5\ndog,NaN", "'NaN' is not a number"),
         ("cat,\n,\ndog,", "line 2 is blank"),
         ("name,prompt\ncat,a cat, asleep\ndog,a dog", "'cat' has too many cells"),
         ("names: [cat", "line 1"),

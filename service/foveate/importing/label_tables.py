@@ -1,9 +1,11 @@
 """Label files that are tables: a column of names, perhaps with numbers, thresholds or prompts."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import dropwhile
 from typing import NamedTuple, TypeVar
 
@@ -164,7 +166,8 @@ def _is_whole(cells: list[str]) -> bool:
 
 
 def _threshold(cell: str) -> float:
-    try:
-        return float(cell.replace(",", "."))  # as spreadsheets in much of the world write it
-    except ValueError:
-        raise ValueError(f"the threshold {cell!r} is not a number") from None
+    with suppress(ValueError):
+        # Spreadsheets in much of the world write a decimal comma.
+        if math.isfinite(number := float(cell.replace(",", "."))):
+            return number
+    raise ValueError(f"the threshold {cell!r} is not a number")
