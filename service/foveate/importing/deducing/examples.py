@@ -158,7 +158,7 @@ class _Bench:
         """Gives a logit for each label, also where the graph makes its own probabilities."""
         self.has_one_logit = rows.shape[1] == 1
         if self.has_one_logit:
-            return np.hstack([-rows, rows]) / 2
+            return np.hstack([-rows / 2, rows / 2])
         if self._found.outputs[self.head]["activation"] == "none" and are_probabilities(rows):
             return np.asarray(np.log(np.maximum(rows, np.finfo(np.float32).tiny)))
         return rows

@@ -49,7 +49,7 @@ class Attempt(NamedTuple):
 
     @property
     def leads(self) -> np.ndarray:
-        return self.log_odds / self.spread
+        return np.asarray(self.log_odds / self.spread)
 
     @property
     def losses(self) -> np.ndarray:
