@@ -7,26 +7,42 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-OURS, PEER = "foveate", "Triton with DALI"
+from bench.report import OURS, PEER
+
 _BARS = {OURS: (-0.2, "#1c64d1"), PEER: (0.2, "#9aa3ad")}
 _PANELS = [
-    ("Photos a second", "photos", "rate", "{:,.0f}"),
+    ("JPEG photos a second", "photos", "rate", "{:,.0f}"),
     ("The web mix a second", "mix", "rate", "{:,.0f}"),
+    ("PNG photos a second", "png", "rate", "{:,.0f}"),
+    ("WebP photos a second", "webp", "rate", "{:,.0f}"),
     ("Progressive JPEGs a second", "progressive", "rate", "{:,.0f}"),
+    ("5 MP PNG frames a second", "frames", "rate", "{:,.0f}"),
     ("12 MP camera files a second", "camera", "rate", "{:,.0f}"),
     ("One photo in ms (less is better)", "lone", "p50_ms", "{:.1f}"),
 ]
+_COLUMNS = 4
 
 
 def draw(results, path):
+    """Draws a panel for each workload that was run."""
     servers = results["servers"]
     settings = [name.split(", ", 1)[1] for name in servers if name.startswith(f"{OURS}, ")]
-    figure = Figure((13, 2.4), layout="constrained")
-    figure.suptitle(f"JPEG to label over HTTP, with ResNet-50 on an {results['machine']['card']}")
-    panels = figure.subplots(1, len(_PANELS), sharey=True)
-    for axes, (title, workload, name, style) in zip(panels, _PANELS, strict=True):
+    ran = {workload for server in servers.values() for workload in server["workloads"]}
+    if not (shown := [panel for panel in _PANELS if panel[1] in ran]):
+        return
+    columns, lines = min(len(shown), _COLUMNS), math.ceil(len(shown) / _COLUMNS)
+    figure = Figure((11, 0.8 + 1.6 * lines), layout="constrained")
+    figure.suptitle(
+        f"Picture to label over HTTP, with ResNet-50 on an {results['machine']['card']}"
+    )
+    panels = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
+    for spare in panels[len(shown) :]:
+        spare.remove()
+    for axes, (title, workload, name, style) in zip(panels, shown, strict=False):
         for server, (offset, colour) in _BARS.items():
-            outcomes = (servers[f"{server}, {each}"]["workloads"] for each in settings)
+            outcomes = (
+                servers.get(f"{server}, {each}", {}).get("workloads", {}) for each in settings
+            )
             values = [outcome.get(workload, {}).get(name, math.nan) for outcome in outcomes]
             rows = [row + offset for row in range(len(settings))]
             bars = axes.barh(rows, values, 0.38, color=colour, label=server)

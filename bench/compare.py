@@ -25,7 +25,7 @@ import psutil
 
 from bench import command, load, pictures, report, usage
 from bench.peer.triton import Triton
-from bench.servers import REFERENCE_MODEL, Foveate
+from bench.servers import CORES, REFERENCE_MODEL, Foveate
 
 _KINDS = {"foveate": Foveate, "triton": Triton}
 _DRAIN_SECONDS = 5
@@ -103,7 +103,7 @@ def _start(server, models, grpc):
 
 def _warm_up(server, workload):
     with suppress(*_FAILURES):  # the run itself will tell
-        workload.run(server.address(workload), 1, server.other_cores)
+        workload._replace(stretch=1).run(server.address(workload), 1, server.other_cores)
     server.settle(_DRAIN_SECONDS)
 
 
@@ -125,7 +125,7 @@ def _run(server, workload, seconds):
 
 
 def _profile(counted):
-    """Where a picture's time went, by foveate's own metrics."""
+    """Says where a picture's time went, by foveate's own metrics."""
     if not (count := counted["foveate_batch_size_sum", None]):
         return {}
 
@@ -140,6 +140,19 @@ def _profile(counted):
     }
 
 
+def servers_on(count, rivals):
+    """Makes this checkout's server and each rival's, all pinned to the first `count` cores."""
+    cores, setting = f"0-{count - 1}" if count < CORES else None, f"{count} cores"
+    servers = [Foveate(f"{report.OURS}, {setting}", cores=cores)]
+    for rival in rivals:
+        if rival == "peer":
+            instances = min(count, 8)  # the peer did best so, both on 4 cores and on 16
+            servers.append(Triton(f"{report.PEER}, {setting}", cores=cores, instances=instances))
+        else:
+            servers.append(Foveate(f"{rival}, {setting}", cores=cores, tree=rival))
+    return servers
+
+
 def contender(text):
     name, *words = shlex.split(text)
     settings = list(itertools.takewhile(lambda word: not word.startswith("-"), words))
@@ -152,8 +165,7 @@ def contender(text):
 def main():
     parser = command.parser(__doc__, seconds=3, rounds=3)
     parser.add_argument("-c", "--contender", action="append", required=True)
-    names = f"{load.SYNTAX}, with a name from {', '.join(load.WORKLOADS)}"
-    parser.add_argument("-w", "--workloads", nargs="+", default=["photos", "lone"], help=names)
+    parser.add_argument("-w", "--workloads", nargs="+", default=["photos", "lone"], help=load.HELP)
     parser.add_argument("--out", type=Path, help="a file for the results, as JSON")
     given = parser.parse_args()
     servers = [contender(text) for text in given.contender]

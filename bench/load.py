@@ -45,7 +45,7 @@ class Workload(NamedTuple):
 
 
 def _boxes():
-    """32 squares of 400 pixels on a camera file."""
+    """Makes a query for 32 squares of 400 pixels on a camera file."""
     corners = itertools.product(range(50, 4000, 500), range(150, 3000, 750))
     return "&".join(f"box={x},{y},{x + 400},{y + 400}" for x, y in corners)
 
@@ -62,26 +62,30 @@ WORKLOADS = {
     # Quick pictures overtake slow ones, and those still waiting at the end flatter a short run.
     "mix": Workload(pictures.web_mix, 128, stretch=4),
     "progressive": Workload(partial(pictures.saved_as, "progressive")),
-    "webp": Workload(partial(pictures.saved_as, "webp"), 128),
+    "webp": Workload(partial(pictures.saved_as, "webp")),
     "png": Workload(partial(pictures.saved_as, "png"), 128),
+    "frames": Workload(pictures.png_frames, 32),
+    "screenshots": Workload(pictures.screenshots, 32),
+    "heic": Workload(pictures.phone_heic, 32),
     "beside_photos": Workload(pictures.photos, 128, beside=pictures.photos),
     "beside_mix": Workload(pictures.photos, 128, beside=pictures.web_mix),
     "beside_flat": Workload(pictures.photos, 128, beside=pictures.with_flat_ones),
 }
 SYNTAX = "NAME[@CONNECTIONS][~RATE][:PATH]"
+HELP = f"{SYNTAX}, with a name from {', '.join(WORKLOADS)}"
 
 
 def workload(text):
     """Reads `SYNTAX`, such as "lone", "mix~1000" or "photos@64:/embed?model=dinov2"."""
     match = re.fullmatch(r"(\w+)(?:@(\d+))?(?:~(\d+))?(?::(.+))?", text)
     if not match or not (known := WORKLOADS.get(match[1])):
-        raise ValueError(f"{text!r} is not {SYNTAX} with one of {[*WORKLOADS]}")
+        raise ValueError(f"{text!r} is not {HELP}")
     connections, rate = int(match[2] or known.connections), int(match[3] or 0)
     return known._replace(connections=connections, rate=rate, path=match[4] or known.path)
 
 
 def send(address, files, seconds, connections, transport="raw", cores=None, pause_ms=0):
-    """One run's rate, latencies, requests and errors. The rate counts refusals too."""
+    """Gives one run's rate, latencies, requests and errors. The rate counts refusals too."""
     with tempfile.NamedTemporaryFile("w") as listing:
         print(*files, sep="\n", file=listing, flush=True)
         if transport == "grpc":

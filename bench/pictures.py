@@ -1,14 +1,18 @@
 """The pictures that the benchmarks send, all made from the test photos and kept between runs."""
 
 import functools
+import itertools
 import json
+import keyword
 import os
+import random
 import tempfile
+import textwrap
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from bench.servers import ROOT
 
@@ -16,7 +20,7 @@ DATA = Path(os.environ.get("SHARED", ROOT.parent / "shared")) / "data"
 FULL_HD = (1920, 1080)
 _CACHE = Path(tempfile.gettempdir()) / f"foveate-bench-{os.getuid()}"
 _LARGE_FILES = 8
-_TILE, _TILES_A_SIDE = (500, 375), 8
+_TILE = (500, 375)
 _WEB_PHOTOS = 64
 _WEB_FORMATS = {
     "progressive": {"format": "JPEG", "quality": 85, "progressive": True},
@@ -30,7 +34,7 @@ _MIN_AGREEMENT = 0.95  # a peer resizes in its own way
 
 @functools.cache
 def reference():
-    """Each photo's path, with the class that Pillow and PyTorch give it with ResNet-50."""
+    """Maps each photo's path to the class that Pillow and PyTorch give it with ResNet-50."""
     entries = json.loads((DATA / "reference.json").read_text())
     return {DATA / "photos" / name: entry["bilinear"][0][0] for name, entry in entries.items()}
 
@@ -40,18 +44,40 @@ def photos():
 
 
 def camera_files():
-    """12 megapixels and about 4 MB. Tiles give them the detail that an enlarged photo lacks."""
+    """Each is a JPEG of 12 megapixels and about 4 MB."""
 
     def make(number, path):
-        width, height = _TILE
-        sheet = Image.new("RGB", (width * _TILES_A_SIDE, height * _TILES_A_SIDE))
-        for tile in range(_TILES_A_SIDE**2):
-            row, column = divmod(tile, _TILES_A_SIDE)
-            photo = ImageOps.fit(_photo(25 * number + tile), _TILE)
-            sheet.paste(photo, (column * width, row * height))
-        sheet.save(path, "JPEG", quality=92, subsampling="4:2:0")
+        _tiled(25 * number, (4000, 3000)).save(path, "JPEG", quality=92, subsampling="4:2:0")
 
     return _kept("camera", range(_LARGE_FILES), make)
+
+
+def png_frames():
+    """Each is a PNG of 5 megapixels and about 9 MB, as an inspection camera sends."""
+
+    def make(number, path):
+        _tiled(25 * number, (2448, 2048)).save(path, "PNG")
+
+    return _kept("frame", range(_LARGE_FILES), make)
+
+
+def screenshots():
+    """Each is a 1080p PNG of text beside one photo."""
+
+    def make(number, path):
+        screen = Image.new("RGB", FULL_HD, "white")
+        screen.paste(ImageOps.fit(_photo(25 * number), _TILE), (1300, 200))
+        words = random.Random(number).choices(keyword.kwlist, k=1100)
+        text = textwrap.fill(" ".join(words), 150)
+        ImageDraw.Draw(screen).text((20, 20), text, "black", font_size=14)
+        screen.save(path, "PNG")
+
+    return _kept("screenshot", range(_LARGE_FILES), make)
+
+
+def phone_heic():
+    """The one file is a phone's own: 12 megapixels, in 48 tiles."""
+    return [DATA / "formats/heic/arrow.heic"]
 
 
 def full_hd():
@@ -77,7 +103,7 @@ def web_mix():
 
 
 def with_flat_ones():
-    """The photos, of which every tenth is a product on white, with 12 megapixels."""
+    """Gives the photos, with every tenth replaced by a product on white of 12 megapixels."""
 
     def make(number, path):
         sheet = Image.new("RGB", (4000, 3000), "white")
@@ -97,7 +123,7 @@ def as_json():
 
 
 def agreement(server):
-    """How many photos a server gives the reference's class. Raises if it is plainly wrong."""
+    """Counts the photos that a server gives the reference's class. Raises if they are too few."""
     agreed = sum(server.best_class(p.read_bytes()) == best for p, best in reference().items())
     if agreed < _MIN_AGREEMENT * len(reference()):
         raise RuntimeError(f"It agrees with the reference on only {agreed} photos")
@@ -109,7 +135,18 @@ def _photo(index):
         return photo.convert("RGB")
 
 
+def _tiled(first_photo, size):
+    """Fills a large picture with photos. One enlarged photo would lack a real one's detail."""
+    sheet = Image.new("RGB", size)
+    corners = itertools.product(range(0, size[1], _TILE[1]), range(0, size[0], _TILE[0]))
+    for index, (top, left) in enumerate(corners, first_photo):
+        sheet.paste(ImageOps.fit(_photo(index), _TILE), (left, top))
+    return sheet
+
+
 def _kept(kind, numbers, make):
+    """Gives the files' paths, and calls `make(number, path)` for those that no earlier run made."""
+
     def obtain(number):
         if not (path := _CACHE / f"{kind}-{number}").exists():
             make(number, draft := path.with_suffix(f".{os.getpid()}"))

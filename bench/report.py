@@ -2,6 +2,8 @@
 
 import statistics
 
+OURS, PEER = "foveate", "Triton with DALI"
+
 # Each figure's heading and format.
 _FIGURES = {
     "rate": ("Requests/s", ",.0f"),
@@ -19,7 +21,7 @@ def counts(run):
 
 
 def summary(runs):
-    """The median of each figure, over the runs that count."""
+    """Takes the median of each figure, over the runs that count."""
     good = list(filter(counts, runs))
     medians = {name: statistics.median(run[name] for run in good) for name in _FIGURES if good}
     return medians | {"errors": sum(run["errors"] for run in runs), "runs": runs}
@@ -46,17 +48,28 @@ def run_line(workload, server, run):
 
 
 def table(results):
-    """Markdown: medians, with the lowest and highest run in brackets."""
+    """Gives Markdown: medians, with the lowest and highest run in brackets.
+
+    The lead is how many times as fast the first server on the same cores is.
+    """
     servers = results["servers"]
-    headings = ["Workload", "Server", *(heading for heading, _ in _FIGURES.values()), "Errors"]
+    figures = [heading for heading, _ in _FIGURES.values()]
+    headings = ["Workload", "Server", *figures, "Errors", "Lead"]
     rows = [headings, ["---"] * 2 + ["--:"] * (len(headings) - 2)]
     for workload in dict.fromkeys(w for server in servers.values() for w in server["workloads"]):
+        firsts = {}
         for name, server in servers.items():
             if outcome := server["workloads"].get(workload):
                 cells = (_cell(outcome, figure) for figure in _FIGURES)
-                rows.append([workload, name, *cells, str(outcome["errors"])])
+                lead = _lead(firsts.setdefault(server.get("cores"), outcome), outcome)
+                rows.append([workload, name, *cells, str(outcome["errors"]), lead])
     notes = [f"- {name}: {s.get('failure') or s.get('memory')}" for name, s in servers.items()]
     return "\n".join(["", *(f"| {' | '.join(row)} |" for row in rows), "", *notes, ""])
+
+
+def _lead(first, outcome):
+    is_comparable = first is not outcome and "rate" in first and "rate" in outcome
+    return f"{first['rate'] / outcome['rate']:.2f}" if is_comparable else ""
 
 
 def _cell(outcome, figure):

@@ -17,6 +17,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).resolve().parents[1]
+CORES = len(os.sched_getaffinity(0))
 REFERENCE_MODEL = "resnet50"
 _START_SECONDS = 240
 _IDLE_WINDOW, _IDLE_CPU = 0.08, 0.025  # seconds, and the CPU seconds that may pass in them
@@ -91,7 +92,7 @@ class Server:
         return (self.folder / "log").read_text(errors="replace")
 
     def wait_for(self, condition, what, seconds=_START_SECONDS):
-        """The condition's first true value. Gives up as soon as the server exits."""
+        """Returns the condition's first true value. Gives up as soon as the server exits."""
         deadline = time.monotonic() + seconds
         while not (value := condition()):
             if self.process.poll() is not None:
@@ -108,7 +109,7 @@ class Server:
         return [parent, *parent.children(recursive=True)]
 
     def marked(self, mark):
-        """Its processes that have `mark` in their command line."""
+        """Finds its processes that have `mark` in their command line."""
         found = []
         for process in self.family():
             with suppress(psutil.NoSuchProcess):
@@ -134,7 +135,7 @@ class Server:
         print(f"{self.name} is still busy after {seconds} s with no load", flush=True)
 
     def counters(self):
-        """Running totals of where the time goes, if the server keeps any."""
+        """Gives running totals of where the time goes, if the server keeps any."""
         return Counter()
 
 
@@ -179,7 +180,7 @@ class Foveate(Server):
         return self.http.get("/models").raise_for_status().json()["models"]
 
     def address(self, workload):
-        """Where the workload goes, or None if this server can't take it."""
+        """Says where the workload goes, or None if this server can't take it."""
         if workload.transport != "grpc":
             return self.url + (workload.path or "/classify")
         with suppress(ConnectionError), socket.create_connection(("127.0.0.1", self._grpc_port)):
@@ -205,7 +206,7 @@ def _has_loaded(model):
 
 
 def _all_but(cores):
-    """The cores that a server leaves to the load generator. None if they have to share."""
+    """Lists the cores that are left for the load generator. None means that it has to share."""
     taken = set()
     for span in cores.split(",") if cores else []:
         first, _, last = span.partition("-")

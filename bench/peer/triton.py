@@ -15,6 +15,7 @@ from pathlib import Path
 import httpx
 from platformdirs import user_cache_path
 
+from bench import pictures
 from bench.servers import REFERENCE_MODEL, ROOT, Server, free_port
 
 _MODEL = Path(__file__).with_name("model")
@@ -101,9 +102,9 @@ class Triton(Server):
             return self.http.get(f"/v2/models/{self.model}/ready").is_success
 
     def address(self, workload):
-        """Its one route takes a bare file."""
+        """Its one route takes a bare file, and DALI has no decoder for HEIC."""
         plain = workload.transport == "raw" and not workload.path
-        return self._infer if plain else None
+        return self._infer if plain and workload.files is not pictures.phone_heic else None
 
     def best_class(self, picture):
         reply = self.http.post(self._infer, content=picture, headers={_HEADER_LENGTH: "0"})
