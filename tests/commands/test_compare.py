@@ -1,10 +1,13 @@
 """`evaluate` with two versions, and as a gate."""
 
+import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from foveate.commands.evaluate import share
+from foveate.repository.manifest import Manifest
 from foveate.repository.store import Store
 from tests.support import models
 from tests.support.pictures import JPEG, card, encoded
@@ -44,16 +47,26 @@ def evaluate(command):
 
 
 def test_a_version_that_is_only_stored_is_compared_with_the_one_in_use(evaluate, tmp_path):
-    result = evaluate("--models", store_two(tmp_path / "models"), "--against", 2)
+    result = evaluate("--models", store_two(tmp_path / "models"), "--against", 2, "-o", "rows.csv")
     *lines, difference = result.stdout.splitlines()
     assert lines == [
         "pets version 1, on 4 pictures",
         "top-1  100.0%  4 of 4",
         "top-5  100.0%  4 of 4",
         "",
+        "precision  recall  pictures  class",
+        "   100.0%  100.0%         1  g nw",
+        "   100.0%  100.0%         1  r ne",
+        "   100.0%  100.0%         2  r nw",
+        "",
         "pets version 2, on 4 pictures",
         "top-1   75.0%  3 of 4",
-        lines[6],
+        lines[11],
+        "",
+        "precision  recall  pictures  class",
+        "   100.0%  100.0%         1  g nw",
+        "        -    0.0%         1  r ne",
+        "   100.0%  100.0%         2  r nw",
         "",
         "pets version 1 against version 2, on 4 pictures",
         "agreement   75.0%  3 of 4",
@@ -63,6 +76,55 @@ def test_a_version_that_is_only_stored_is_compared_with_the_one_in_use(evaluate,
     assert difference.startswith("  val/r ne/3.png  version 1: r ne (0.")
     assert "version 2: r sw (0." in difference and difference.endswith("(right: r ne)")
     assert result.returncode == 0
+    with Path("rows.csv").open(newline="") as file:
+        (row,) = (row for row in csv.DictReader(file) if row["agree"] != "yes")
+    assert (row["best_label"], row["against_label"], row["agree"]) == ("r ne", "r sw", "no")
+
+
+def test_both_accuracies_are_of_the_same_pictures_but_the_gate_takes_all(evaluate, tmp_path):
+    """Version 2 lacks the class that version 1 gets wrong."""
+    renamed = [label.replace("b se", "other") for label in models.LABELS]
+    for path, labels in {"pets": models.LABELS, "pets/2": renamed}.items():
+        models.store(
+            tmp_path / "m" / path, models.quadrants(), models.classifier_manifest(), labels
+        )
+    Path("val/b se").mkdir()
+    Path("val/b se/5.png").write_bytes(Path("val/r nw/1.png").read_bytes())
+    result = evaluate("--models", "m", "--against", 2, "--min-accuracy", 0.9)
+    assert [line for line in result.stdout.splitlines() if line.startswith(("pets", "top-1"))] == [
+        "pets version 1, on 4 pictures (1 more left out)",
+        "top-1  100.0%  4 of 4",
+        "pets version 2, on 4 pictures (1 more left out)",
+        "top-1  100.0%  4 of 4",
+        "pets version 1 alone, on 5 pictures, which --min-accuracy judges",
+        "top-1   80.0%  4 of 5",
+        "pets version 1 against version 2, on 5 pictures",
+    ]
+    assert result.returncode == 1 and "is 80.00%, which is below" in result.stderr
+
+
+@pytest.mark.parametrize("remote", [False, True])
+@pytest.mark.parametrize(
+    ("output", "agreed"),
+    [
+        ({"activation": "softmax"}, 4),
+        ({"activation": "sigmoid"}, 0),
+        ({"activation": "sigmoid", "thresholds": [0.9] * 13}, 4),
+        ({"activation": "none"}, 0),
+    ],
+)
+def test_agreement_follows_the_tasks_rule(evaluate, start, tmp_path, output, agreed, remote):
+    """The versions differ only in the sign of a logit that is never among the best five."""
+    manifest = Manifest(format=3, task="classify", input={"size": (32, 32)}, output=output)
+    for path, sign in {"pets": 1, "pets/2": -1}.items():
+        shift = {"shift": np.float32([0] * 12 + [sign])}
+        after = [models.node("Add", ["logits", "shift"], ["output"])]
+        models.store(
+            tmp_path / "m" / path, models.quadrants(after=after, constants=shift), manifest
+        )
+    Store(tmp_path / "m").use("pets", ["1", "2"])
+    where = ["--url", start(models=tmp_path / "m").url] if remote else ["--models", "m"]
+    assert f"%  {agreed} of 4" in evaluate(*where, "--against", 2).stdout.split("agreement")[1]
 
 
 @pytest.mark.parametrize(

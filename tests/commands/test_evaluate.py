@@ -1,3 +1,6 @@
+import csv
+from pathlib import Path
+
 import pytest
 
 from foveate.commands.classes import Labels, NoMatch
@@ -24,7 +27,7 @@ def test_a_folder_is_scored_and_what_is_left_out_is_named(server, tmp_path, comm
     }.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(data)
-    result = command("evaluate", tmp_path, "--url", server.url)
+    result = command("evaluate", tmp_path, "--url", server.url, "--output", "rows.csv")
     assert result.stdout.replace(f"{tmp_path}/", "").splitlines() == [
         "quadrants version 1, on 4 pictures (3 more left out)",
         "top-1   50.0%  2 of 4",
@@ -33,10 +36,50 @@ def test_a_folder_is_scored_and_what_is_left_out_is_named(server, tmp_path, comm
         "The worst confusions:",
         "      1 of 1  b nw  ->  r nw  (b-nw/worst.png)",
         "      1 of 1  g ne  ->  r nw  (g ne/second-best.png)",
+        "",
+        "precision  recall  pictures  class",
+        "        -    0.0%         1  b nw",
+        "        -    0.0%         1  g ne",
+        "    50.0%  100.0%         2  r nw",
     ]
     for words in ("'zeros' matches no label (the nearest is 'zero')", "loose.png", "cut off"):
         assert words in result.stderr
     assert result.returncode == 1
+
+    with Path("rows.csv").open(newline="") as file:
+        rows = {Path(row.pop("file")).relative_to(tmp_path): row for row in csv.DictReader(file)}
+    best = server.classify(RED_NW).json()["predictions"][0]["score"]
+    worst = rows[Path("b-nw/worst.png")]
+    assert float(worst.pop("score")) == pytest.approx(best, abs=1e-3)
+    assert worst == {"class": "b nw", "best_label": "r nw", "error": ""}
+    assert len(rows) == 7 and "cut off" in rows[Path("R_NW/cut.jpg")]["error"]
+    assert "matches no label" in rows[Path("zeros/1.png")]["error"]
+
+
+def test_the_rows_stay_text_and_can_be_read_back_as_classes(server, command):
+    for name in ("=1+1.png", "a;b, c.png"):
+        Path(name).write_bytes(RED_NW)
+    Path("truth.csv").write_text('file,label\n=1+1.png,r nw\n"a;b, c.png",g ne\n')
+    assert command("evaluate", "truth.csv", "--url", server.url, "-o", "rows.csv").returncode == 0
+    assert read_truth(Path("rows.csv")) == {Path("'=1+1.png"): "r nw", Path("a;b, c.png"): "g ne"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--output truth.csv", "exists already"),
+        ("--report mine.html", "exists already"),
+        ("--output rows.xlsx", "end its name in .csv"),
+        ("--report away/report.html", "folder is missing"),
+    ],
+)
+def test_a_bad_name_for_a_file_is_refused_before_any_work(command, flags, words):
+    own = {Path("truth.csv"): "1.png,dog\n", Path("mine.html"): "<!doctype html>\n"}
+    for path, text in own.items():
+        path.write_text(text)
+    result = command("evaluate", "truth.csv", "--models", "none", *flags.split())
+    assert result.returncode == 2 and words in result.stderr
+    assert {path: path.read_text() for path in Path().iterdir()} == own
 
 
 def test_a_number_in_a_csv_is_an_index(server, tmp_path, command):

@@ -2,17 +2,20 @@
 
 import csv
 import os
+import sys
 from pathlib import Path
 
 from foveate.commands import walk
 from foveate.errors import SetupError
 from foveate.importing.tables import Row, plain_title, read_rows
+from foveate.monitoring.logs import printable
 
+SOURCE_HELP = "a folder with a subfolder for each class, or a CSV file of pictures and classes"
 _CLASS_COLUMNS = ("class name", "label name", "label", "class", "category", "truth", "target")
 
 
 def read_truth(path: Path) -> dict[Path, str]:
-    """A picture that has no class has an empty name. At least one has a class."""
+    """Gives each picture's class, or "" if it has none. Refuses a source that gives no class."""
     truth = read_pictures(path)
     if not any(truth.values()):
         raise SetupError(
@@ -23,11 +26,27 @@ def read_truth(path: Path) -> dict[Path, str]:
 
 
 def read_pictures(path: Path) -> dict[Path, str]:
-    """As `read_truth`, but there need be no class at all."""
+    """Does what `read_truth` does, but takes a source in which no picture has a class."""
     try:
         return _from_folders(path) if path.is_dir() else _from_csv(path)
     except OSError as error:
         raise SetupError(f"Can't read {path}: {error.strerror}") from None
+
+
+def with_a_class(truth: dict[Path, str]) -> dict[Path, str]:
+    """Leaves out the pictures that have no class, and says so."""
+    if loose := [file for file, name in truth.items() if not name]:
+        message = (
+            f"Left out {walk.counted(len(loose), 'picture')} with no class, such as {loose[0]}."
+        )
+        print(printable(f"foveate: {message}"), file=sys.stderr)
+    return {file: name for file, name in truth.items() if name}
+
+
+def class_folders(path: Path) -> list[str]:
+    """Lists the subfolders, even those with no picture. A CSV file has none."""
+    entries = walk.folders_and_pictures(path, walk.Skipped()) if path.is_dir() else []
+    return [name for name, is_folder in entries if is_folder]
 
 
 def _from_folders(root: Path) -> dict[Path, str]:
