@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -21,6 +22,7 @@ _COMMANDS = (
     "stylize",
     "evaluate",
     "add",
+    "teach",
     "quantize",
     "use",
     "list",
@@ -44,6 +46,8 @@ def build_parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     libraries.configure()
+    # NumPy's threads spin while they wait. On busy cores that makes `teach` fit five times slower.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # Python's last collections take a fifth of a short command's time
     words = sys.argv[1:] if argv is None else argv
     # The other commands' imports would add half again to this one's start.

@@ -1,0 +1,1 @@
+"""Makes a classifier from example pictures: a small head on a frozen embedder, the base."""
