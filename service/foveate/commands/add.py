@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 add_arguments = add_flags.add_arguments
 
 _BY_ASSUME = ("labels", "geometry", "output range")
-"""Left to --assume in the command to paste, since they follow from its other answers."""
+"""The command to paste leaves these topics to --assume, which gives their usual answers."""
 
 
 def run(arguments: argparse.Namespace) -> int:

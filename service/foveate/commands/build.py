@@ -68,7 +68,7 @@ def build_all(backend: Backend, store: Store) -> bool:
 
 
 def _build(backend: Backend, stored: StoredModel) -> str:
-    """Loads it as a worker would, so that the cache gets what a worker will ask for."""
+    """Loads the model as a worker would, so that the cache gets what a worker will ask for."""
     progress = functools.partial(log.info, "%s: %s", stored.name)
     with closing(backend.load(stored, progress)) as model:
         while (missing := model.fallbacks.get(sizes.PART, "")).startswith(sizes.BUILDING):

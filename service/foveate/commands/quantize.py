@@ -88,6 +88,6 @@ def _usable(files: list[Path], read: Reader) -> Iterator[Path]:
 
 
 def _again(step: str, files: list[Path], read: Reader) -> Iterator[Pixels]:
-    """They are decoded anew, since a few hundred photos would fill the memory."""
+    """Decodes the pictures anew, since a few hundred photos would fill the memory."""
     print(f"{step} on {len(files)} pictures", file=sys.stderr)
     yield from map(read, with_progress(files, len(files)))

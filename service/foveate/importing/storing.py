@@ -35,7 +35,7 @@ class Added(NamedTuple):
     version: str
     manifest: Manifest
     report: list[str]
-    """All that was found, and from what."""
+    """The lines that say what was found, and where."""
 
 
 def add(store: Store, source: str, name: str, choices: Choices, new_version: bool = False) -> Added:

@@ -16,7 +16,7 @@ _MAX_PULL = 1e-5  # of a row's size: the same kernels on the same numbers should
 
 class Checked(NamedTuple):
     outputs: list[np.ndarray]
-    """For the self-check's two pictures. A GPU's engines must agree with these."""
+    """The outputs for the self-check's two pictures. A GPU's engines must agree with these."""
     unbatchable: str = ""
     """Why the model must run one picture at a time, if it must."""
 

@@ -16,7 +16,7 @@ from foveate.tasks.signature import Signature
 FORMAT = 3
 
 Precision = Literal["fp16", "fp32"]
-"""Of a GPU's engines."""
+"""The precisions that a GPU's engines can have."""
 StoredPrecision = Literal[Precision, "int8"]
 
 
@@ -42,7 +42,7 @@ class Head(Table):
 class Manifest(Table):
     format: Literal[1, 2, 3]
     task: TaskName
-    """With several heads, that of the first."""
+    """With several heads, this is the task of the first."""
     precision: StoredPrecision = "fp16"
     instance_norm: Literal["auto", "plugin", "native"] = "auto"
     max_batch: PositiveInt | None = None
@@ -50,7 +50,7 @@ class Manifest(Table):
     output: dict[str, Any] = Field({}, exclude_if=lambda table: not table)
     """The task's own table, which the task validates."""
     heads: dict[str, Head] = Field({}, exclude_if=lambda table: not table)
-    """In place of `output`, by the names of the graph's outputs."""
+    """A model with several outputs has these in place of `output`, by the outputs' names."""
     source: Source | None = None
 
     @model_validator(mode="after")
@@ -74,7 +74,7 @@ class Manifest(Table):
 
     @property
     def least_format(self) -> int:
-        """The oldest that has all its keys, so that an older release can still open most models."""
+        """The oldest format that has all these keys, which lets older releases open most models."""
         spec = self.input
         new_input = spec.pad or spec.planes == 1 or spec.filter == "lanczos"
         new_output = self.heads or self.output.keys() & {"thresholds", "multiple"}

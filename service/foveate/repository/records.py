@@ -16,7 +16,7 @@ Table = TypeVar("Table", bound=BaseModel)
 
 
 def read_record(path: Path, kind: type[Table]) -> Table:
-    """With no file, nothing has been chosen."""
+    """Reads a record. A missing file means that nothing has been chosen."""
     try:
         return kind.model_validate(tomllib.loads(regular(path).read_text("utf-8-sig")))
     except (FileNotFoundError, NotADirectoryError):

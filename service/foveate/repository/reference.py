@@ -19,7 +19,7 @@ class Reference:
         self._session = files.open_session(graph, steady_shape=bool(stored.manifest.input.size))
 
     def infer(self, tensor: np.ndarray, window: Window) -> np.ndarray:
-        """Unfinished rows, or the packed BGR pixels that lie within `window`."""
+        """Gives rows before their activation, or a style's packed BGR pixels within `window`."""
         (outputs,) = files.run(self._session, tensor)
         spec = self.signature.input
         if len(outputs) != len(tensor) or not (spec.size or outputs.shape == tensor.shape):

@@ -20,7 +20,7 @@ from foveate.repository.versions import FIRST, GRAPH, LABELS, MANIFEST
 
 
 def remove_model(store: Store, name: str) -> None:
-    """Also forgets a default whose folder has gone already."""
+    """Deletes a model, or forgets a default whose folder has gone already."""
     if name not in store.recorded_defaults().values():
         store.check_holds(name)
     with store.writing():

@@ -30,7 +30,7 @@ from foveate.tasks.signature import Signature
 log = logging.getLogger(__name__)
 
 DRAFT = ".draft-"
-"""Begins the name of a folder that is being written or deleted."""
+"""This begins the name of a folder that is being written or deleted."""
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
@@ -301,4 +301,4 @@ def _is_utf8(name: str) -> bool:
 
 
 CATALOGUE = Store(Path(__file__).parents[1] / "catalogue")
-"""Manifests alone, of the models that can be pulled by name."""
+"""The catalogue holds only manifests, of the models that can be pulled by name."""

@@ -66,7 +66,7 @@ class Versions:
         self.folder = folder
 
     def stored(self) -> list[str]:
-        """Oldest first."""
+        """Lists the stored versions, the oldest first."""
         later = {
             name
             for name in entries(self.folder)
@@ -79,7 +79,7 @@ class Versions:
         return self.folder if version == FIRST else self.folder / version
 
     def in_use(self) -> list[str]:
-        """The default first. Until someone chooses, it is the oldest."""
+        """Lists the versions to serve, the default first. Unless one is chosen, the oldest is."""
         if chosen := self._read().use:
             return list(dict.fromkeys(map(str, chosen)))
         # A version 1 that has lost its graph is broken, which puts no other in its place.

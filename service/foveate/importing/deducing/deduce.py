@@ -25,7 +25,7 @@ class OpenQuestions(SetupError):
         self.questions, self.table = found.questions, found.table
         classifies = any(facts["task"] == "classify" for facts in found.outputs.values())
         self.measurable = classifies and (found.asks("levels") or found.asks("geometry"))
-        """Whether labelled examples could answer some of them."""
+        """Whether labelled examples could answer some of the questions."""
 
 
 def deduce(model: onnx.ModelProto, found: Findings, previous: Previous | None) -> onnx.ModelProto:

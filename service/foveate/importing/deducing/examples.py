@@ -25,7 +25,7 @@ _MOST_TAGS, _MOST_TAGGED_SHARE = 10, 1 / 3
 _KNOWN = "as known"
 
 Ways = dict[str, dict[str, Any]]
-"""Settings, by the name that the table shows."""
+"""Each way of preparing pictures has its settings here, under the name that the table shows."""
 
 
 class Unconvincing(SetupError):

@@ -18,7 +18,7 @@ _UNMOVED = 1e-3  # of the outputs' size
 
 
 def read(model: onnx.ModelProto, found: Findings) -> None:
-    """Learns what the graph's beginning shows."""
+    """Learns the levels from the input's type, or from a graph that normalizes pixels itself."""
     if (kind := _input_type(model)).kind in "iu":
         found.offer_input(Origin.STATED, f"the graph takes {kind}", white=255)
     elif found.origin(*LEVELS) < Origin.STATED and (own := own_input(model)):
@@ -73,7 +73,7 @@ def _input_type(model: onnx.ModelProto) -> np.dtype:
 
 
 def own_input(model: onnx.ModelProto) -> dict[str, Any]:
-    """The white and the channels that a graph's first sums are for, as Keras models have them."""
+    """Reads the white and the channels from a graph that normalizes pixels itself, as in Keras."""
     graph = model.graph
     pixels = {graph.input[0].name}
     swaps: list[bool | None] = []
@@ -104,7 +104,7 @@ def own_input(model: onnx.ModelProto) -> dict[str, Any]:
 
 
 def _swaps(model: onnx.ModelProto, node: onnx.NodeProto) -> bool | None:
-    """Whether it swaps red and blue. None if that can't be told."""
+    """Says whether the node swaps red and blue, or gives None if that can't be told."""
     if node.op_type == "Gather":
         order = editing.constant_value(model.graph, node.input[1])
         return True if order is not None and order.tolist() == [2, 1, 0] else None
@@ -119,7 +119,7 @@ def _swaps(model: onnx.ModelProto, node: onnx.NodeProto) -> bool | None:
 
 
 def _own_channels(mean: np.ndarray, swaps: list[bool | None]) -> dict[str, str]:
-    """ImageNet's mean shows the order at its place. Caffe's models subtract it with blue first."""
+    """Finds BGR by the order in which a graph subtracts ImageNet's mean, as Caffe's models do."""
     rgb = conventions.LEVELS["imagenet"]["mean"]
     if None not in swaps and mean.size == 3:
         given = mean[::-1] if swaps.count(True) % 2 else mean

@@ -18,7 +18,7 @@ _BYTES = (TensorProto.UINT8, TensorProto.INT8)
 
 
 def choose(model: ModelProto, found: Findings) -> dict[str, ModelProto]:
-    """Leaves `model` with those outputs, and gives a graph for each. It deduces the task too."""
+    """Cuts `model` down to the served outputs, finds its task, and gives a graph for each head."""
     values = editing.inferred_values(model)
     outputs = [values[value.name] for value in model.graph.output]
 
@@ -57,7 +57,7 @@ def rivals(model: ModelProto, found: Findings) -> list[str]:
 
 
 def _inherited(model: ModelProto, values: dict[str, ValueInfoProto], found: Findings) -> str | None:
-    """A stored graph's output has its first name, and then those of the nodes that we added."""
+    """Finds the output that the version in use serves. Our own nodes added "/..." to its name."""
     name, is_inner = found["stored_output"] or "", found["task"] == "embed"
     names = [value.name for value in model.graph.output]
     while name and not (name in names or (is_inner and name in values and _is_row(values[name]))):
@@ -152,7 +152,7 @@ def _type(value: ValueInfoProto) -> int:
 
 
 def _is_row(value: ValueInfoProto) -> bool:
-    """Whether it has one list of numbers for each picture, and not a grid or a sequence."""
+    """Whether a tensor has one list of numbers for each picture, and not a grid or a sequence."""
     return sum(side != 1 for side in editing.shape_of(value)[1:]) <= 1
 
 

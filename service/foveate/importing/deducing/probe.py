@@ -19,7 +19,7 @@ _PICTURES = 4
 
 
 class Probe:
-    """Of a graph that gives rows. Its final `activation` is taken out, as a service does."""
+    """Runs a graph that gives rows, with its final `activation` taken out as in a service."""
 
     def __init__(
         self, model: onnx.ModelProto, found: Findings, activation: Activation = "none"
@@ -33,6 +33,6 @@ class Probe:
         return files.run(self._session, preprocess(picture, window, spec)[np.newaxis])[0].ravel()
 
     def rows(self, spec: Input | None = None) -> np.ndarray:
-        """One for each of a few generated pictures."""
+        """Gives the graph's row for each of a few generated pictures."""
         pictures = (sample(seed).bgr for seed in range(_PICTURES))
         return np.stack([self.row(picture, spec or self._spec) for picture in pictures])

@@ -25,7 +25,7 @@ class Attempt(NamedTuple):
     fit: str
     logits: np.ndarray
     is_true: np.ndarray
-    """By picture and class. Two classes may share a name, and then both are true."""
+    """It marks each picture's right class. Two classes that share a name are both right."""
 
     @property
     def right(self) -> np.ndarray:

@@ -20,7 +20,7 @@ _ROUNDING = 0.01  # of 8-bit probabilities, with room to spare
 
 
 def deduce_output(model: onnx.ModelProto, found: Findings, head: str) -> None:
-    """`model` has that head alone. With no heads, the name is empty."""
+    """Finds one head's labels and activation, or its length. A model's only head has no name."""
     facts = found.outputs[head]
     if facts["task"] == "embed":
         if not (head or found.flag("output")) and (last := activation.final_node(model.graph)):
@@ -75,7 +75,7 @@ def _read_activation(
     ending: list[onnx.NodeProto],
     rows: np.ndarray,
 ) -> bool:
-    """Whether the graph decides it. What the graph does wins over what a config says."""
+    """Takes the activation from the graph, and says whether it could. That wins over a config."""
     own: Activation
     squashing = _first(ending, _SQUASHING)
     sum_to_one = rows.shape[1] > 1 and np.allclose(rows.sum(axis=1), 1, atol=_ROUNDING)

@@ -12,7 +12,7 @@ _JOINED = "foveate/heads"
 
 
 def join(model: onnx.ModelProto, activations: Mapping[str, Activation | None]) -> None:
-    """`activations` has an entry for each output in turn, which the worker will apply."""
+    """Joins the outputs into one tensor, less the `activations` that the worker will apply."""
     graph, rows = model.graph, []
     for index, (output, kind) in enumerate(zip(graph.output, activations.values(), strict=True)):
         source, name = output.name, f"{_JOINED}/{index}"

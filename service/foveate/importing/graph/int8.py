@@ -19,7 +19,7 @@ from foveate.repository.graph import editing, files
 
 _MAX_WEIGHT = 64
 _PRODUCTS = ("Gemm", "MatMul")
-"""Their outputs stay floats, so logits keep their order and a transformer its outliers."""
+"""These keep float outputs, so that logits keep their order and a transformer its outliers."""
 _BETWEEN_CONVOLUTIONS = ("Add", "AveragePool", "Clip", "Concat", "MaxPool", "Relu")
 
 
@@ -59,7 +59,7 @@ def quantize(normalized: onnx.ModelProto, tensors: Iterator[np.ndarray], target:
 
 
 def _folded(model: onnx.ModelProto, scratch: Path) -> onnx.ModelProto:
-    """With each BatchNormalization inside its convolution, and each node named apart."""
+    """Folds each BatchNormalization into its convolution, and gives each node its own name."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath, options.log_severity_level = str(scratch), 4

@@ -46,7 +46,7 @@ def read(path: Path, found: Findings) -> Checkpoint:
 
 
 def fill(build: Callable[..., Any], checkpoint: Checkpoint, size: Size, found: Findings) -> Any:
-    """The architecture with these weights, and with as many classes and channels as they have."""
+    """Builds the architecture with these weights, and as many classes and channels as they have."""
     names = list(build(num_classes=2).state_dict())  # by default, a backbone has no head
     weights = _unwrapped(checkpoint.weights, names)
     numbered = "".join(key[0] for key in checkpoint.weights).isdecimal()
@@ -98,7 +98,7 @@ def _load(path: Path, trust_code: bool) -> Any:
 
 
 def _timm_args(args: Any) -> dict[str, Any]:
-    """Other scripts have flags of the same names, but one number for the input's size."""
+    """Keeps the flags only if they are timm's. Other scripts give the size as one number."""
     table = vars(args) if isinstance(args, argparse.Namespace) else args
     if not isinstance(table, dict) or isinstance(table.get("input_size"), int):
         return {}
@@ -106,7 +106,7 @@ def _timm_args(args: Any) -> dict[str, Any]:
 
 
 def _weights_key(path: Path, saved: dict[str, Any]) -> str | None:
-    """A usual name, or else that of the one entry with weights. None if they lie at the top."""
+    """Finds the entry that holds the weights, or gives None if they lie at the top."""
     nested = [
         key
         for key, each in saved.items()

@@ -12,7 +12,7 @@ from foveate.tasks.classify import Activation
 
 Fit = Literal["crop", "stretch", "pad"]
 Examples = Callable[[Sequence[str]], Iterator[tuple[Pixels, str]]]
-"""From a model's labels to the upright pictures whose class is among them, each with its label."""
+"""It takes a model's labels, and gives each upright picture of those classes with its label."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Choices:
     """Keys of the manifest's input table."""
     fit: Fit | None = None
     activations: dict[str, Activation] = field(default_factory=dict)
-    """By the name of the output. One with no name is for every classifier."""
+    """Each output's activation, by its name. One with no name is for every classifier."""
     output: str | None = None
     heads: dict[str, Path | None] = field(default_factory=dict)
     """Each output's labels file, or None for an embedding."""

@@ -48,7 +48,7 @@ def refuse_unserved(config: dict[str, Any]) -> None:
 
 
 def read_classifier(config: dict[str, Any], found: Findings) -> None:
-    """Learns its labels, and its activation as far as transformers knows that itself."""
+    """Learns a classifier's labels, and its activation as far as transformers knows that."""
     if found["task"] == "embed" or found.heads:
         return
     if names := config.get("id2label"):
@@ -62,7 +62,7 @@ def read_classifier(config: dict[str, Any], found: Findings) -> None:
 
 
 def read_beside(graph: Path, found: Findings) -> None:
-    """Exporters put the graph beside the two files, or in a folder `onnx` below them."""
+    """Reads transformers' two JSON files, which lie beside the graph or above its `onnx` folder."""
     folder = graph.absolute().parent
     if folder.name == "onnx" and not (folder / "config.json").is_file():
         folder = folder.parent

@@ -12,7 +12,7 @@ LEVELS: dict[str, dict[str, Any]] = {
     "unit": {"white": 1, "mean": (0, 0, 0), "std": (1, 1, 1)},
     "bytes": {"white": 255, "mean": (0, 0, 0), "std": (1, 1, 1)},
 }
-"""With red first."""
+"""Each convention's levels. A mean or a deviation has red first."""
 
 
 def both_sides(resize: int | Size) -> Size:
@@ -25,7 +25,7 @@ def as_resize(size: Size) -> int | Size:
 
 
 def levels(name: str, channels: str | None) -> dict[str, Any]:
-    """With no channels, in the convention's own order."""
+    """Gives a convention's levels for these channels, or else in its own order of colours."""
     channels = channels or ("bgr" if name == "caffe" else "rgb")
     table: dict[str, Any] = LEVELS[name] | {"channels": channels}
     for key in ("mean", "std"):
@@ -37,7 +37,7 @@ def levels(name: str, channels: str | None) -> dict[str, Any]:
 
 
 def fits(size: Size) -> dict[str, dict[str, Any]]:
-    """By the flags that say the same, with the usual one first."""
+    """Gives the common fits, the usual one first, each under the flags that choose it."""
     others: dict[str, dict[str, Any]] = {
         "--fit stretch": {"fit": "stretch"},
         "--fit crop": {"fit": "crop"},

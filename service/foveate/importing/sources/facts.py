@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Origin(IntEnum):
-    """Where two disagree, the higher one wins. Among equals, the first does."""
+    """Where a fact came from. The higher origin wins, and among equals the first."""
 
     OPEN = 0
     ASSUMED = 1
@@ -29,18 +29,18 @@ class Facts:
         self._facts: dict[str, _Fact] = {}
 
     def __getitem__(self, key: str) -> Any:
-        """None while it is open."""
+        """Gives the fact, or None while it is unknown."""
         return self._facts.get(key, _Fact()).value
 
     def origin(self, *keys: str) -> Origin:
-        """The highest among those of the keys."""
+        """Gives the highest origin that any of these facts has."""
         return max(self._facts.get(key, _Fact()).origin for key in keys)
 
     def flag(self, key: str) -> Any:
         return self[key] if self.origin(key) == Origin.FLAG else None
 
     def learn(self, origin: Origin, reason: str, /, **values: Any) -> None:
-        """Facts with no reason are left out of the report."""
+        """Takes each value whose origin beats the known one. Only one with a reason is shown."""
         for key, value in values.items():
             if value is not None and origin > self.origin(key):
                 self._facts[key] = _Fact(value, origin, reason)
@@ -53,7 +53,7 @@ class Facts:
             self._facts.pop(key, None)
 
     def lines(self) -> list[str]:
-        """One for each reason, with all that is known for it."""
+        """Gives a line for each reason, with all the facts that are known for that reason."""
         by_reason: dict[str, list[str]] = {}
         for key, fact in self._facts.items():
             if fact.reason:
@@ -77,7 +77,7 @@ def show(key: str, value: Any) -> str:
 
 
 def of_head(head: str, text: str) -> str:
-    """A model's only output has no name."""
+    """Puts the head's name before the text. A model's only output has no name."""
     return f"{head}: {text}" if head else text
 
 

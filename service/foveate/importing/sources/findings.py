@@ -28,7 +28,7 @@ class Question(NamedTuple):
     flags: str
     """One answer, for the command to paste."""
     usual: Mapping[str, Any] | None = None
-    """What --assume takes, if it can answer."""
+    """The facts that --assume takes, if it can answer this question."""
     head: str = ""
 
 
@@ -79,12 +79,12 @@ class Findings(Facts):
         self.questions = [question for question in self.questions if question.topic != topic]
 
     def offer_labels(self, origin: Origin, reason: str, labels: object) -> None:
-        """Takes any form that JSON has them in. A source's labels are for its one classifier."""
+        """Takes a source's labels in any form that JSON has. They are for its one classifier."""
         if self["task"] != "embed" and not self.heads and origin > self.origin("labels"):
             self.learn(origin, reason, labels=labels_from_json(labels))
 
     def offer_input(self, origin: Origin, reason: str, /, **table: Any) -> None:
-        """Takes keys of an input table. Levels, and geometry, go only with those of their kind."""
+        """Takes keys of an input table, but never mixes two sources' levels or geometry."""
         levels = _pop(table, *LEVELS)
         geometry, padding = _pop(table, "resize", "keep_ratio"), _pop(table, "pad", "pad_offset")
         if levels and (origin > self.origin("white") or self["white"] == levels["white"]):

@@ -21,7 +21,7 @@ def refuse_detector(model: onnx.ModelProto) -> None:
 
 
 def unserved(outputs: list[ValueInfoProto]) -> SetupError:
-    """For outputs of which none is a row of numbers or a picture."""
+    """Makes the error for a graph of which no output is a row of numbers or a picture."""
     grid = len(editing.shape_of(outputs[0])) == 4
     kind = "a segmenter, a depth model or a backbone" if grid else "a detector or a backbone"
     return SetupError(
@@ -38,7 +38,7 @@ def in_training_mode(what: str, sign: str) -> SetupError:
 
 
 def refuse_training_mode(model: onnx.ModelProto) -> None:
-    """Its stored statistics can't be used instead: the export's own run may have moved them."""
+    """Refuses a graph that still trains. The export's run may have moved its stored statistics."""
     for node in model.graph.node:
         if _trains(model.graph, node):
             raise in_training_mode("The graph", node.op_type)

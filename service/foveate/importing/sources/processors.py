@@ -55,7 +55,7 @@ def _geometry(settings: dict[str, Any], family: str) -> dict[str, Any]:
 
 
 def _sides(size: Any, family: str = "ViT") -> int | Size | None:
-    """The short side, or both."""
+    """Reads a size, which is the short side or both sides."""
     match size:
         case int() if family in _SHORT_SIDE:
             return size

@@ -86,7 +86,7 @@ def _program(path: Path, found: Findings) -> onnx.ModelProto:
 
 @contextmanager
 def _no_output() -> Iterator[None]:
-    """Of C++ too."""
+    """Silences the standard output, also for code in C++."""
     sys.stdout.flush()
     saved = os.dup(1)
     try:
@@ -105,7 +105,7 @@ def _script_trains(node: Any) -> bool:
 
 
 def _trains(node: Any) -> bool:
-    """Whether it is a BatchNorm or a Dropout whose argument for training is true."""
+    """Whether the node is a BatchNorm or a Dropout whose argument for training is true."""
     name = str(node.target)
     if "batch_norm." in name:
         return node.args[5] is True

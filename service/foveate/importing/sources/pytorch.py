@@ -25,7 +25,7 @@ class Network(NamedTuple):
 
     module: Any
     rows: Callable[[Any, Any], Any] = lambda module, planes: module(planes)
-    """From the module and a batch of planes to logits or embeddings."""
+    """It takes the module and a batch of planes, and gives logits or embeddings."""
     transform: Callable[[Image.Image], Any] | None = None
 
     def export(self, found: Findings) -> onnx.ModelProto:
@@ -42,7 +42,7 @@ class Network(NamedTuple):
 
 
 def run(module: Any, planes: Any, cure: str) -> Any:
-    """Comes before an export, which would fail with pages of its own."""
+    """Runs the module before its export, whose own error would fill pages."""
     try:
         with torch.no_grad():
             return module(planes)
@@ -53,7 +53,7 @@ def run(module: Any, planes: Any, cure: str) -> Any:
 
 
 def example(found: Findings) -> Any:
-    """Two pictures, since a batch of one would be exported as fixed."""
+    """Gives a batch of two pictures, since a batch of one would be exported as fixed."""
     spec = found.input(white=1, mean=0.5, std=0.25, fit=None, resize=None)
     return torch.from_numpy(np.stack([_planes(seed, spec) for seed in (0, 1)]))
 
@@ -69,7 +69,7 @@ def to_onnx(module: Any, planes: Any, **options: Any) -> onnx.ModelProto:
 
 
 def verify(model: onnx.ModelProto, planes: Any, outputs: Sequence[Any], found: Findings) -> None:
-    """`outputs` are what PyTorch makes of the planes."""
+    """Refuses an export that does not give `outputs`, which PyTorch made of the planes."""
     worst, exported = 0.0, files.run(files.open_session(model), planes.numpy())
     for ours, output in zip(exported, outputs, strict=True):
         theirs = output.numpy().astype(np.float64)

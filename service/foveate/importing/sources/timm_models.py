@@ -22,7 +22,7 @@ def load_saved(location: str, config: dict[str, Any], found: Findings) -> Networ
 
 
 def adopt(module: Any, config: dict[str, Any], found: Findings) -> Network:
-    """For a module whose weights are loaded already."""
+    """Reads the task, labels and preprocessing of a module whose weights are loaded already."""
     deduce_task(module, found)
     if found["task"] == "classify":
         configs.read_classifier(config, found)
@@ -57,7 +57,7 @@ def deduce_task(module: Any, found: Findings) -> None:
 
 
 def describe(module: Any, data: dict[str, Any], found: Findings, reason: str) -> Network:
-    """`data` is timm's data config."""
+    """Takes the preprocessing from `data`, which is timm's data config."""
     planes, height, width = data["input_size"]
     sides = (math.floor(width / data["crop_pct"]), math.floor(height / data["crop_pct"]))
     crops, pads = data["crop_mode"] not in ("squash", "border"), data["crop_mode"] == "border"
@@ -81,6 +81,6 @@ def describe(module: Any, data: dict[str, Any], found: Findings, reason: str) ->
 
 
 def imagenet_labels(count: int) -> list[str] | None:
-    """Those of the part of ImageNet that has so many classes."""
+    """Gives the labels of the part of ImageNet that has so many classes, if there is one."""
     subset = timm.data.infer_imagenet_subset({"num_classes": count})
     return list(timm.data.ImageNetInfo(subset).label_descriptions()) if subset else None

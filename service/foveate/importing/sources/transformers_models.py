@@ -125,7 +125,7 @@ def _pools(module: Any) -> bool:
 
 
 def _unmasked_token(module: Any, planes: Any) -> Any:
-    """With no noise of ours, it would shuffle the patches at random."""
+    """Gives a masked autoencoder's class token. Without `noise` it would shuffle the patches."""
     patches = module.embeddings.patch_embeddings.num_patches
     in_order = torch.arange(patches, dtype=planes.dtype).expand(planes.shape[0], -1)
     return module(planes, noise=in_order).last_hidden_state[:, 0]

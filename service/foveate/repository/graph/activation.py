@@ -61,14 +61,14 @@ def bypass(graph: GraphProto, output: str, prefix: str) -> str:
 
 
 def remove_softmax(graph: GraphProto) -> None:
-    """All that format 1 does. Its models keep their scores, whatever else they end in."""
+    """Takes out a final softmax only, as format 1 does. Its models keep any other ending."""
     path = _ending(graph, _FORMAT_1_RESHAPING)
     if path and path[-1].op_type in ("Softmax", "LogSoftmax"):
         editing.become(path[-1], "Identity")
 
 
 def _ending(graph: GraphProto, through: tuple[str, ...], output: str = "") -> list[NodeProto]:
-    """From the output back to the first node that is none of `through`."""
+    """Walks from the output back to the first node that is none of `through`."""
     producers, path = editing.producers(graph), []
     name = output or graph.output[0].name
     while node := producers.get(name):

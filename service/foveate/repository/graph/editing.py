@@ -8,7 +8,7 @@ import onnx
 from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 LAYOUT_OPS = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose")
-"""They move values about, and change none."""
+"""These operators move values about, and change none."""
 
 
 def shape_of(value: ValueInfoProto) -> list[int | None]:
@@ -22,7 +22,7 @@ def channels_last(shape: Sequence[int | None]) -> bool:
 
 
 def describe(values: Iterable[ValueInfoProto]) -> str:
-    """Their names and shapes, for a message."""
+    """Lists the tensors' names and shapes, for a message."""
     return ", ".join(
         f"{value.name} ({'x'.join(str(side or '?') for side in shape_of(value)) or '?'})"
         for value in values
@@ -35,7 +35,7 @@ def set_shape(value: ValueInfoProto, shape: Sequence[int | str | None]) -> None:
 
 
 def real_inputs(graph: GraphProto) -> list[ValueInfoProto]:
-    """Old exporters list the weights among the inputs too."""
+    """Gives the inputs less the weights, which old exporters list among them."""
     weights = {tensor.name for tensor in graph.initializer}
     return [value for value in graph.input if value.name not in weights]
 

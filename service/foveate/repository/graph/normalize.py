@@ -30,7 +30,7 @@ def declared_planes(model: onnx.ModelProto) -> int | None:
 
 
 def normalize(model: onnx.ModelProto, manifest: Manifest) -> onnx.ModelProto:
-    """Uses up `model`."""
+    """Gives the graph in the back ends' form. It changes `model` on the way."""
     size, declared = manifest.input.size, declared_size(model)
     task = manifest.signature().first
     if size and declared and size != declared:

@@ -42,7 +42,7 @@ def unsupported_kind(graph: GraphProto) -> str | None:
 
 
 def computes_on_integers(graph: GraphProto) -> bool:
-    """Whether it needs 8-bit operators that only ONNX Runtime has."""
+    """Whether the graph needs 8-bit operators that only ONNX Runtime has."""
     marks = ("QLinear", "QGemm", "DynamicQuantize", "ConvInteger", "MatMulInteger")
     takes_bytes = editing.real_inputs(graph)[0].type.tensor_type.elem_type == TensorProto.UINT8
     return takes_bytes or any(node.op_type.startswith(marks) for node in graph.node)
