@@ -1,24 +1,32 @@
-"""For the benchmarks that call a back end themselves, with no server around it."""
+"""For the benchmarks that call a back end themselves, with no loop or server around it."""
 
+import mmap
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 
 import numpy as np
 
 from bench.servers import check_batch_sizes, is_building
+from foveate import decoders
 from foveate.backends import devices
-from foveate.backends.base import PIXELS
-from foveate.images import decode, formats, jpeg
-from foveate.images.records import VIEW
+from foveate.decoders.base import PIXELS, claim_pixels
+from foveate.images import decode, formats
+from foveate.images.geometry import upright_size
+from foveate.images.records import VIEW, pixel_counts
 from foveate.images.upload import Upload
-from foveate.serving.routing import route
 from foveate.settings import Settings
+
+THREADS = 3
+"""Each has a third of the stage's memory, which is what one batch may take."""
 
 
 def open_backend():
     """As the FOVEATE_* variables ask."""
     settings = Settings()
-    return devices.open_backend(devices.resolve(settings.device)[0], settings)
+    devices.take_over(device := devices.resolve(settings.device)[0])
+    return devices.open_backend(device, settings)
 
 
 def load(backend, stored):
@@ -30,33 +38,52 @@ def load(backend, stored):
     return model
 
 
+def _offsets(sizes, start=0):
+    return list(accumulate((size + -size % 256 for size in sizes), initial=start))
+
+
 class Batches:
     """Files as a front end would hand them to the worker of a model that takes crops."""
 
-    def __init__(self, files, stage, stored):
-        self.files, self._stage = files, stage
-        self._payloads, self._decoders, rows = [], [], []  # the rows point into the payloads
+    def __init__(self, files, backend, stored):
+        self.files, self._backend, claims, self._decoders = files, backend, [], []
         for file in files:
-            data, way = file.read_bytes(), None
-            if (format := formats.identify(data)) == "JPEG":
-                frame = jpeg.read_frame(data)
-                sides, way = frame[:2], route(stage.decoders, frame, Upload([data]))
-            if not way:
-                picture = decode.decode(data, format)
-                data, sides = picture.bgr, (picture.width, picture.height)
-            self._payloads.append(payload := np.frombuffer(data, np.uint8))
-            self._decoders.append(way.decoder if way else PIXELS)
-            source = payload.ctypes.data, payload.size if way else 0
-            rows.append((*source, *sides, 1, 0, 0, *sides, *stored.manifest.input.window(sides)))
+            format = formats.identify(data := file.read_bytes())
+            choice = decoders.choose(backend.stage.decoders, Upload([data]), format)
+            spec, claim = choice or (PIXELS, claim_pixels(decode.decode(data, format)))
+            self._decoders.append(spec.name)
+            claims.append(claim)
+        self._scratch = [claim.scratch_bytes for claim in claims]
+        payloads = [b"".join(claim.payload) for claim in claims]
+        *offsets, size = _offsets(map(len, payloads))
+        os.ftruncate(fd := os.memfd_create("arena"), size)
+        self._arena, rows = mmap.mmap(fd, size), []
+        base = np.frombuffer(self._arena, np.uint8).ctypes.data
+        self._unpin = backend.pin(fd, base, size)
+        for claim, payload, at in zip(claims, payloads, offsets, strict=True):
+            self._arena[at : at + len(payload)] = payload
+            sides = upright_size(*claim[:3])
+            window = stored.manifest.input.window(sides)
+            rows.append((base + at, len(payload), *claim[:3], 0, 0, *sides, *window))
         self._views = np.array(rows, VIEW)
 
-    def run(self, model, indexes):
+    def run(self, model, indexes, thread=0):
         """Decodes those files, and gives the model's outputs for them."""
-        views = self._views.take(indexes)
-        with self._stage.decoded(views, [self._decoders[index] for index in indexes]) as decoded:
-            if decoded.failed:
-                raise RuntimeError(f"The decoder fails on {self.files[indexes[decoded.failed[0]]]}")
-            views["address"] = decoded.addresses
+        stage, views, owners = self._backend.stage, self._views.take(indexes), []
+        *targets, end = _offsets(
+            (3 * pixel_counts(views)).tolist(), thread * stage.batch_bytes // 256 * 256
+        )
+        with self._backend.in_use():
+            for name in {self._decoders[index] for index in indexes}:
+                rows = [row for row, index in enumerate(indexes) if self._decoders[index] == name]
+                *scratch, _ = _offsets((self._scratch[indexes[row]] for row in rows), end)
+                decoded = stage.submit(
+                    name, views[rows], [targets[row] for row in rows], scratch
+                ).result()
+                if not all(decoded.addresses):
+                    raise RuntimeError(f"The {name} decoder declines a file")
+                views["address"][rows] = decoded.addresses
+                owners.append(decoded.owners)
             return model.run(views).outputs
 
     def in_order(self, size):
@@ -65,15 +92,15 @@ class Batches:
         return np.resize(np.arange(count), (-(-count // size), size))
 
 
-def rate(step, threads, seconds):
-    """Pictures a second. `step` returns how many it has done."""
+def rate(step, seconds):
+    """Pictures a second. `step` takes its thread's number, and returns how many it has done."""
 
-    def work(_):
+    def work(thread):
         done = 0
         while time.monotonic() < start + seconds:
-            done += step()
+            done += step(thread)
         return done
 
     start = time.monotonic()
-    with ThreadPoolExecutor(threads) as pool:
-        return sum(pool.map(work, range(threads))) / (time.monotonic() - start)
+    with ThreadPoolExecutor(THREADS) as pool:
+        return sum(pool.map(work, range(THREADS))) / (time.monotonic() - start)

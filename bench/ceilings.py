@@ -5,11 +5,11 @@ import statistics
 import timeit
 
 from bench import command, pictures
-from bench.batches import Batches, load, open_backend, rate
+from bench.batches import THREADS, Batches, load, open_backend, rate
 from bench.servers import REFERENCE_MODEL
 from foveate.repository.store import Store
 
-_CAMERA_PIXELS = 4000 * 3000
+_CAMERA_BYTES = 55_000_000  # of pixels and scratch, for 12 megapixels
 _LONE_BATCHES = 9
 
 
@@ -18,21 +18,21 @@ def ceilings(models, seconds, rounds):
     model = load(backend, stored)
 
     def measure(name, files, size):
-        batches = Batches(files, backend.stage, stored)
+        batches = Batches(files, backend, stored)
         turns = itertools.cycle(batches.in_order(size))
 
-        def step():
-            return len(batches.run(model, next(turns)))
+        def step(thread=0):
+            return len(batches.run(model, next(turns), thread))
 
         alone = statistics.median(timeit.repeat(step, number=1, repeat=_LONE_BATCHES))
         print(f"{name}, in batches of {size}, on {backend.device}:")
         print(f"  a lone batch takes {1000 * alone:.2f} ms")
-        together = statistics.median(rate(step, backend.threads, seconds) for _ in range(rounds))
-        print(f"  {backend.threads} batches at once: {together:,.0f}/s", flush=True)
+        together = statistics.median(rate(step, seconds) for _ in range(rounds))
+        print(f"  {THREADS} batches at once: {together:,.0f}/s", flush=True)
 
     largest = model.batch_sizes[-1]
     measure("photos", pictures.photos(), largest)
-    fitting = min(largest, backend.batch_pixels // _CAMERA_PIXELS)
+    fitting = min(largest, backend.stage.batch_bytes // _CAMERA_BYTES)
     measure("camera files", pictures.camera_files(), fitting)
 
 

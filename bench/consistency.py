@@ -14,7 +14,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from bench import command, pictures
-from bench.batches import Batches, load, open_backend
+from bench.batches import THREADS, Batches, load, open_backend
 from foveate.backends import devices, selfcheck
 from foveate.images.samples import sample
 from foveate.repository.store import Store
@@ -29,11 +29,11 @@ while True:
 """
 
 
-class LabelTrial:
+class LabelCheck:
     def __init__(self, backend, stored):
         self.faults = []
         self._model = load(backend, stored)
-        self._batches = Batches(pictures.web_mix(), backend.stage, stored)
+        self._batches = Batches(pictures.web_mix(), backend, stored)
         self._files = self._batches.files
         # Engines of different batch sizes round differently, so each has its own reference.
         self._expected = {size: self._in_order(size) for size in self._model.batch_sizes}
@@ -49,13 +49,13 @@ class LabelTrial:
             name = self._files[gaps.argmax()].name
             print(f"Batch {size}: scores differ from the smallest's by {gaps.max():.4f}, at {name}")
 
-    def run(self, seed, end):
+    def run(self, thread, end):
         """Returns how many pictures it has checked."""
-        draw, sizes, checked = random.Random(seed), self._model.batch_sizes, 0
+        draw, sizes, checked = random.Random(thread), self._model.batch_sizes, 0
         while time.monotonic() < end:
             chosen = draw.choices(range(len(self._files)), k=draw.randint(1, draw.choice(sizes)))
             expected = self._expected[sizes[bisect.bisect_left(sizes, len(chosen))]][chosen]
-            gaps = abs(self._batches.run(self._model, chosen) - expected).max(axis=1)
+            gaps = abs(self._batches.run(self._model, chosen, thread) - expected).max(axis=1)
             for row in np.flatnonzero(gaps):
                 name = self._files[chosen[row]].name
                 gap = np.nan_to_num(gaps[row], nan=np.inf)
@@ -64,7 +64,7 @@ class LabelTrial:
         return checked
 
 
-class StyleTrial:
+class StyleCheck:
     """TensorRT-RTX swaps in faster kernels as it runs, so only a change that reverts is a fault."""
 
     def __init__(self, backend, stored):
@@ -92,16 +92,16 @@ class StyleTrial:
 def main():
     arguments = command.parser(__doc__, seconds=30).parse_args()
     store, backend = Store(arguments.models), open_backend()
-    labels = LabelTrial(backend, store.open("resnet50"))
+    labels = LabelCheck(backend, store.open("resnet50"))
     labels.print_engine_gaps()
-    styles = StyleTrial(backend, store.open("mosaic"))
+    styles = StyleCheck(backend, store.open("mosaic"))
 
     end = time.monotonic() + arguments.seconds
     with ExitStack() as stack:
         if devices.gpu_present():
             stack.callback(subprocess.Popen([sys.executable, "-c", _NEIGHBOUR]).kill)
-        with ThreadPoolExecutor(backend.threads + 1) as pool:
-            threads = [pool.submit(labels.run, seed, end) for seed in range(backend.threads)]
+        with ThreadPoolExecutor(THREADS + 1) as pool:
+            threads = [pool.submit(labels.run, each, end) for each in range(THREADS)]
             styled = pool.submit(styles.run, end)
     labelled = sum(thread.result() for thread in threads)
     print(f"{len(labels.faults)} of {labelled} labels changed on {backend.device}")

@@ -31,12 +31,16 @@ class Stretches:
 class DeviceBatch:
     """The memory that the decode stage would lend to a decoder for some claims."""
 
-    def __init__(self, claims):
+    def __init__(self, claims, scratch_is_shared=False):
+        """A decoder that lays out the whole batch's scratch itself gets one stretch for it."""
         self._claims = claims
+        scratch = [claim.scratch_bytes for claim in claims]
+        if scratch_is_shared:
+            scratch = [sum(scratch)] + [0] * (len(claims) - 1)
         payloads = [np.frombuffer(b"".join(claim.payload), np.uint8) for claim in claims]
         self._sources = Stretches([len(each) for each in payloads], cupyx.empty_pinned)
         self._targets = Stretches([3 * each.width * each.height for each in claims], cupy.empty)
-        self._scratch = Stretches([claim.scratch_bytes for claim in claims], cupy.empty)
+        self._scratch = Stretches(scratch, cupy.empty)
         for payload, offset in zip(payloads, self._sources.offsets, strict=True):
             self._sources.memory[offset : offset + len(payload)] = payload
         sources = self._sources.memory.ctypes.data + self._sources.offsets
@@ -69,11 +73,11 @@ class DeviceBatch:
         ]
 
 
-def decode(decoder, claims):
+def decode(decoder, claims, scratch_is_shared=False):
     """Gives each claim's BGR pixels, or None if it is None or the decoder declines it."""
     if not any(claims):
         return claims
-    batch = DeviceBatch([claim for claim in claims if claim])
+    batch = DeviceBatch([claim for claim in claims if claim], scratch_is_shared)
     batch.run(decoder)
     results = iter(batch.results())
     return [claim and next(results) for claim in claims]

@@ -33,7 +33,7 @@ def records(jpegs):
     """Valid for as long as `jpegs` is."""
     pictures = np.zeros(len(jpegs), PICTURE)
     pictures["address"] = [np.frombuffer(jpeg.data, np.uint8).ctypes.data for jpeg in jpegs]
-    pictures["jpeg_size"] = [len(jpeg.data) for jpeg in jpegs]
+    pictures["file_size"] = [len(jpeg.data) for jpeg in jpegs]
     pictures["stored_width"] = [jpeg.width for jpeg in jpegs]
     pictures["stored_height"] = [jpeg.height for jpeg in jpegs]
     return pictures

@@ -3,12 +3,11 @@
 import argparse
 import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 from bench import jpeg_files
-from bench.jpeg_device import Arena, DeviceDecoder
+from bench.device import DeviceBatch
+from bench.jpeg_device import DeviceDecoder
 
 
 def batched(jpegs, size):
@@ -43,34 +42,19 @@ def progressive_workloads(data):
     }
 
 
-def _decode_for(seconds, device, placed):
-    """Each batch's seconds. Every batch is decoded equally often."""
+def measure(batches, device, seconds):
+    """Decodes one batch at a time, and every batch equally often."""
+    placed = [DeviceBatch(device.claims(batch), scratch_is_shared=True) for batch in batches]
     times, deadline = [], time.perf_counter() + seconds
     while not times or time.perf_counter() < deadline:
-        for pictures, targets, _ in placed:
+        for each in placed:
             start = time.perf_counter()
-            if device.decoder.decode(pictures, targets, device.stream):
-                raise RuntimeError("The decoder declined a picture")
+            each.run(device.decoder)
             times.append(time.perf_counter() - start)
-    return times
-
-
-def measure(batches, records, progressive, threads, seconds):
-    devices = [DeviceDecoder(records, progressive) for _ in range(threads)]
-    for device in devices:
-        for batch in batches:
-            device.place(batch)  # so that the targets don't move afterwards
-    work = [(device, [device.place(batch) for batch in batches]) for device in devices]
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda each: _decode_for(0, *each), work))
-        start, cpu_start = time.perf_counter(), time.process_time()
-        times = [t for run in pool.map(lambda each: _decode_for(seconds, *each), work) for t in run]
-        elapsed, cpu = time.perf_counter() - start, time.process_time() - cpu_start
-    pictures = len(times) * len(batches[0])
-    return (
-        f"{pictures / elapsed:7,.0f}/s, median batch {statistics.median(times) * 1e3:6.2f} ms, "
-        f"host CPU {cpu / pictures * 1e6:6.1f} us a picture"
-    )
+            if each.batch.statuses.any():
+                raise RuntimeError("The decoder declined a picture")
+    rate = len(batches[0]) / statistics.mean(times)
+    return f"{rate:7,.0f}/s, median batch {statistics.median(times) * 1e3:6.2f} ms"
 
 
 def main():
@@ -82,11 +66,8 @@ def main():
     progressive = arguments.progressive
     workloads = progressive_workloads if progressive else baseline_workloads
     for name, batches in workloads(arguments.data).items():
-        with closing(Arena([jpeg for batch in batches for jpeg in batch])) as arena:
-            for memory, records in ("pinned", arena.records), ("pageable", jpeg_files.records):
-                for threads in (1, 4) if len(batches[0]) > 1 else (1,):
-                    result = measure(batches, records, progressive, threads, arguments.seconds)
-                    print(f"{name:30} {memory:9} threads: {threads} {result}", flush=True)
+        result = measure(batches, DeviceDecoder(progressive), arguments.seconds)
+        print(f"{name:30} {result}", flush=True)
 
 
 if __name__ == "__main__":

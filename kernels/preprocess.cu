@@ -11,7 +11,7 @@ enum Filter { BILINEAR, BICUBIC, LANCZOS, BILINEAR_OPENCV, NEAREST };
 // Mirrors VIEW in images/records.py.
 struct View {
   const unsigned char* pixels;
-  long long jpeg_size, stored_width, stored_height, orientation;
+  long long file_size, stored_width, stored_height, orientation;
   long long box_left, box_top, box_right, box_bottom;
   long long resized_width, resized_height, left, top, width, height;
 };

@@ -75,6 +75,10 @@ class TooManyViews(RequestError):
     status, code = 413, "too_many_views"
 
 
+class ReplyTooLarge(RequestError):
+    status, code = 413, "reply_too_large"
+
+
 class UnsupportedMedia(RequestError):
     status, code = 415, "unsupported_media"
 

@@ -70,8 +70,8 @@ class Settings(BaseModel):
 
     runtime: Literal["auto", "tensorrt", "tensorrt-rtx"] = "auto"
     """What runs models on a GPU. auto takes TensorRT, and TensorRT-RTX if that fails."""
-    decoder: Literal["auto", "cuda", "hardware", "cpu"] = "auto"
-    """What decodes JPEGs: auto, cuda (our kernels), hardware (nvJPEG) or cpu (the front ends)."""
+    decoder: Literal["auto", "cuda", "cpu"] = "auto"
+    """What decodes pictures: auto, cuda (the GPU, where it can) or cpu (the front ends)."""
     batch_sizes: Sizes = Field([1, 4, 16, 32, 64], min_length=1)
     """Batch sizes that classifiers and embedders are built for on a GPU."""
     spin_ms: float = Field(3, ge=0, le=100)
@@ -85,6 +85,8 @@ class Settings(BaseModel):
     """Most pictures in one request."""
     max_views: PositiveInt = 256
     """Most views in one request to /analyze: its models times its boxes."""
+    max_predictions: PositiveInt = 1_000_000
+    """Most predictions in one reply."""
     max_side: int = Field(2048, ge=64, le=4096)
     """Longest side that /stylize returns."""
     request_timeout: PositiveFloat = 30
@@ -96,7 +98,7 @@ class Settings(BaseModel):
     decode_megapixels: PositiveInt = 512
     """Budget for pixels that the front ends are decoding."""
     gpu_megapixels: int = Field(340, ge=68)
-    """Budget for decoded pixels on each GPU."""
+    """Budget for decoded pixels and the decoders' scratch memory on each GPU."""
     hang_timeout: PositiveFloat = 20
     """Seconds without progress after which a worker or a front end is replaced."""
 

@@ -12,8 +12,8 @@ def test_a_kernel_that_cannot_take_pages_back_fails_no_request(monkeypatch):
 
     async def two_bursts():
         arena = Arena(2 * WARM_BYTES)
-        arena.release(await arena.reserve(2 * WARM_BYTES))
-        return await arena.reserve(2 * WARM_BYTES)
+        arena.release((await arena.put([bytes(2 * WARM_BYTES)]))[0])
+        return await arena.put([b"a", b"bc"])
 
     monkeypatch.setattr(mmap, "mmap", Sandboxed)
-    assert asyncio.run(two_bursts()) == 0
+    assert asyncio.run(two_bursts()) == (0, 3)

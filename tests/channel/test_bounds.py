@@ -1,13 +1,15 @@
-"""No copy leaves the range of shared memory that it is meant for."""
+"""A worker reads nothing beyond a front end's shared memory."""
 
-import asyncio
 import os
 import socket
 
 import pytest
 
 from foveate.channel.arena import Arena
+from foveate.channel.messages import frame
 from foveate.channel.peer import Peer
+from foveate.core.jobs import Job
+from foveate.images.records import Picture
 
 
 @pytest.fixture
@@ -17,24 +19,15 @@ def arena():
     os.close(arena.fd)
 
 
-def test_a_front_end_stays_within_what_it_reserved(arena):
-    start = asyncio.run(arena.reserve(64))
-    with pytest.raises(IndexError):
-        asyncio.run(arena.write(start, 1, bytes(64)))
-    with pytest.raises(IndexError):
-        arena.take(start, 65)
-    asyncio.run(arena.write(start, 62, b"ab"))
-    assert arena.take(start, 64).tobytes() == bytes(62) + b"ab"
-
-
-def test_a_worker_stays_within_the_arena_and_the_room_for_an_answer(arena):
+@pytest.mark.parametrize("outside", [Picture(4095, 2), Picture(-1, 1), Picture(0, 0, 40, 40)])
+def test_a_picture_lies_within_the_arena(arena, outside):
     ours, theirs = socket.socketpair()
     with ours, theirs:
         socket.send_fds(ours, [b"\0"], [arena.fd])
         peer = Peer(theirs, pin=lambda *_: lambda: None)
-    assert peer.locate(4095, 1) == peer.locate(0, 4096) + 4095
-    for start, size in [(4095, 2), (-1, 1), (8, -1)]:
+        ours.sendall(frame([Job(0, Picture(0, 4096), []), Job(1, Picture(4095, 1), [])]))
+        whole, last = peer.receive()
+        assert last.source == whole.source + 4095
+        ours.sendall(frame([Job(2, outside, [])]))
         with pytest.raises(IndexError):
-            peer.locate(start, size)
-    with pytest.raises(ValueError):
-        peer.write(0, 2, memoryview(b"abc"))
+            peer.receive()

@@ -1,7 +1,6 @@
 """The baseline decoder on CUDA cores. tests/jpeg/ runs the same cases through it on the CPU."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -46,9 +45,9 @@ def test_public_files_equal_pillows(decode):
     cases.assert_most_as_pillow(decode, DATA.glob("formats/**/*.jpg"))
 
 
-def test_a_batch_of_several_slices(decode):
+def test_a_batch_of_large_files(decode):
     large = jpeg_files.encode(np.tile(jpeg_files.scene(512, 512), (8, 8, 1)), quality=95)
-    count = program.BASELINE.slice_bytes // (2 * len(large.data)) + 1
+    count = 6
     *results, declined, last = decode([large] * count + [large._replace(width=8), cases.GOOD])
     assert declined is None
     cases.assert_as_pillow([large, cases.GOOD], [results[0], last])
@@ -59,21 +58,6 @@ def test_a_batch_of_several_slices(decode):
 def test_two_tiles_fit_a_t4s_shared_memory(cupy, decoder):
     paint = cupy.RawModule(code=decoder.source(), options=program.OPTIONS).get_function("paint")
     assert 2 * paint.shared_size_bytes <= 64 << 10
-
-
-def test_pinned_files_are_read_in_place(device):
-    from foveate.backends.cuda.pinning import device_addresses
-
-    jpegs = jpeg_files.assorted(60, 200)
-    with closing(device.Arena(jpegs, pinned_bytes=1 << 16)) as arena:
-        pictures = arena.records(jpegs)
-        addresses, sizes = pictures["address"], pictures["jpeg_size"]
-        inside = addresses + sizes <= addresses[0] + (1 << 16)
-        assert 1 < inside.sum() < len(jpegs)
-        assert np.array_equal(device_addresses(addresses, sizes) != 0, inside)
-        assert not device_addresses(addresses + 1, sizes).any()
-        cases.assert_as_pillow(jpegs, device.DeviceDecoder(arena.records)(jpegs))
-    assert not device_addresses(addresses, sizes).any()
 
 
 def test_decoders_work_side_by_side(device):

@@ -1,11 +1,12 @@
+import mmap
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from foveate.backends import selfcheck
-from foveate.errors import Unavailable
-from foveate.images.samples import psnr, sample
+from bench import jpeg_files
+from foveate.decoders.jpeg import baseline_scratch
 from tests.support import models
 from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded
 from tests.support.server import problem, with_module
@@ -17,17 +18,17 @@ import sys
 if "foveate.worker" in sys.orig_argv:
     from foveate.backends.cuda import backend, stage
 
-    decoded, load = stage.CudaStage.decoded, backend.CudaBackend.load
+    submit, load = stage.CudaStage.submit, backend.CudaBackend.load
 
-    def starved(self, pictures, decoders):
+    def starved(self, decoder, pictures, *places):
         jpegs = pictures.copy()
-        jpegs["jpeg_size"] //= 2
-        jpegs["address"] += jpegs["jpeg_size"]
-        return decoded(self, jpegs, decoders)
+        jpegs["file_size"] //= 2
+        jpegs["address"] += jpegs["file_size"]
+        return submit(self, decoder, jpegs, *places)
 
     def load_starved(self, *arguments):
         assert self.stage.decoders  # this waits for them
-        stage.CudaStage.decoded = starved
+        stage.CudaStage.submit = starved
         return load(self, *arguments)
 
     backend.CudaBackend.load = load_starved
@@ -39,25 +40,34 @@ import sys
 if "foveate.worker" in sys.orig_argv:
     from foveate.backends.cuda import decoding
 
-    decoding.psnr = lambda ours, theirs: 100  # which is enough for the hardware alone
+    decoding.BaselineDecoder.tolerance = -1
 """
 
 
-def test_a_batch_that_nvjpeg_fails_is_retried_picture_by_picture(cupy):
-    from foveate.backends.cuda.decoders import hardware
-    from foveate.backends.cuda.stage import CudaStage
+@pytest.mark.parametrize("pinned_files", [1, 20])
+def test_files_are_read_in_place_or_else_copied_off_the_loop(cupy, pinned_files):
+    from foveate.backends.cuda.decoders.jpeg.decoder import BaselineDecoder
+    from foveate.backends.cuda.pinning import PinnedRange
+    from foveate.backends.cuda.stage import CudaStage, Decoding
 
-    try:
-        stage = CudaStage(10**6, [hardware.open_decoder()])
-    except Unavailable as error:
-        pytest.skip(str(error))
-    good = sample(1)
-    batch = [good, good._replace(jpeg=np.full(999, 7, np.uint8)), good]
-    pixels = np.empty((3, *good.bgr.shape), np.uint8)
-    with stage.decoded(selfcheck.records(batch, as_files=True), [0] * 3) as decoded:
-        assert decoded.failed == [1]
-        stage.budget.memory.download(pixels, cupy.cuda.Stream.null)
-    assert min(psnr(pixels[index], good.bgr) for index in (0, 2)) > 40
+    jpegs, step = jpeg_files.assorted(20, 200), 1 << 18
+    os.ftruncate(fd := os.memfd_create("arena"), 20 * step)
+    arena, pictures = np.frombuffer(mmap.mmap(fd, 0), np.uint8), jpeg_files.records(jpegs)
+    pinned = PinnedRange(fd, arena.ctypes.data, pinned_files * step)
+    os.close(fd)
+    offsets = step * np.arange(20)
+    pictures["address"] = arena.ctypes.data + offsets
+    for jpeg, offset in zip(jpegs, offsets, strict=True):
+        arena[offset : offset + len(jpeg.data)] = np.frombuffer(jpeg.data, np.uint8)
+    stage = CudaStage(20 * (step + baseline_scratch(step, 200, 200)), [BaselineDecoder()])
+    work = stage.submit("cuda", pictures, offsets, [20 * step])
+    assert isinstance(work, Decoding) == (pinned_files == 20)
+    assert all(work.result().addresses)
+    for jpeg, offset in zip(jpegs, offsets.tolist(), strict=True):
+        pixels = np.empty((jpeg.height, jpeg.width, 3), np.uint8)
+        stage.memory.download(pixels, cupy.cuda.Stream.null, offset)
+        assert np.array_equal(pixels, jpeg_files.pillow_bgr(jpeg))
+    pinned.close()
 
 
 def test_a_failing_decoder_yields_to_the_cpu_and_the_engine_is_not_blamed(start, tmp_path):
@@ -69,25 +79,24 @@ def test_a_failing_decoder_yields_to_the_cpu_and_the_engine_is_not_blamed(start,
     assert starved.metric("foveate_images_decoded_total") == 1
 
 
-def test_the_cpu_stands_in_for_the_kernels_and_the_hardware_does_not(start, tmp_path):
+def test_the_cpu_stands_in_for_the_kernels_that_fail_their_check(start, tmp_path):
     server = start(env=with_module(tmp_path, "sitecustomize", KERNELS_FAIL_THEIR_CHECK))
     model = server.models()["quadrants"]
     assert model["decoder"] == "cpu"
-    assert "decoding on the CPU" in model["fallbacks"]["decoder"]
+    assert "decoding those on the CPU" in model["fallbacks"]["decoder"]
     assert problem(server.classify(JPEG[:-200] + JPEG[-2:])) == (400, "truncated_image")
 
 
-def test_progressive_files_get_the_same_answer_from_a_core_and_from_the_gpu(start):
+def test_progressive_files_get_the_same_answer_alone_and_in_a_crowd(start):
     server = start(batch_sizes=1)
     assert "cuda-progressive" in server.models()["quadrants"]["decoders"]
     files = [encoded(card(size), progressive=True) for size in [(640, 480), (3000, 2000)]]
     for data in files:
-        alone = [server.classify(data) for _ in range(3)]  # each side has its trial
+        alone = [server.classify(data) for _ in range(3)]
         with ThreadPoolExecutor(32) as pool:
             crowd = list(pool.map(server.classify_apart, [data] * 64))
         assert len({reply.raise_for_status().text for reply in alone + crowd}) == 1
         assert_close(models.seen(server, data), CORNERS)
-    assert server.metric("foveate_images_decoded_total", decoder="cpu") > 0
     assert server.metric("foveate_images_decoded_total", decoder="cuda-progressive") > 0
     assert problem(server.classify(files[0][:-600])) == (400, "truncated_image")
 

@@ -1,7 +1,6 @@
 """The progressive decoder. tests/jpeg/ runs the same cases through it on the CPU."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -41,17 +40,14 @@ def test_a_file_is_declined_alone(decode, fault):
 
 
 @needs_data
-def test_photos_in_pinned_memory_equal_pillows(device):
+def test_photos_equal_pillows(decode):
     photos = [jpeg_files.as_progressive(photo) for photo in jpeg_files.photos()]
-    with closing(device.Arena(photos)) as arena:
-        assert_as_pillow(photos, device.DeviceDecoder(arena.records, progressive=True)(photos))
+    assert_as_pillow(photos, decode(photos))
 
 
-def test_a_batch_of_several_slices(decode):
+def test_a_batch_of_large_files(decode):
     large = encode(np.tile(jpeg_files.scene(512, 512), (8, 8, 1)))
-    notes = program.MAX_PASSES * 4 * large.width * large.height // 64
-    count = program.PROGRESSIVE.slice_bytes // notes + 1
-    *results, declined, last = decode([large] * count + [large._replace(width=8), GOOD])
+    *results, declined, last = decode([large] * 6 + [large._replace(width=8), GOOD])
     assert declined is None
     assert_as_pillow([large, GOOD], [results[0], last])
     assert all(np.array_equal(pixels, results[0]) for pixels in results)

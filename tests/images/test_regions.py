@@ -1,7 +1,8 @@
 """A box of a huge picture is cut out before anything is shrunk."""
 
 import asyncio
-import fcntl
+import subprocess
+import sys
 from contextlib import aclosing
 
 import numpy as np
@@ -13,6 +14,7 @@ from foveate.images.decode import decode_regions
 from foveate.images.formats import identify
 from foveate.images.geometry import Box
 from foveate.images.readers import base
+from foveate.serving import decoding
 from foveate.serving.decoding import FrontEndDecoder
 from foveate.settings import Settings
 from tests.support import odd_pictures as odd
@@ -71,14 +73,41 @@ def test_a_box_outside_is_refused_before_any_is_given():
         next(decode_regions(turned(NOISE, 6), "JPEG", [BOX, Box(0, 64, 10, 90)]))
 
 
+@pytest.mark.parametrize(("seconds", "order"), [(99, "aab"), (0, "aba")])
+def test_a_huge_pictures_boxes_keep_the_turn_only_for_a_while(
+    tmp_path, monkeypatch, seconds, order
+):
+    monkeypatch.setattr(decoding, "_TURN_SECONDS", seconds)
+    decoder, data = FrontEndDecoder(Settings(), tmp_path / "lock"), encoded(card(), "PNG")
+    done = []
+
+    async def boxes():
+        async for region, _ in decoder.regions(data, "PNG", [BOX, BOX]):
+            assert region.full_size == BOX.size
+            done.append("a")
+
+    async def whole():
+        async with decoder.decoded(data, "PNG", 1 << 25):
+            done.append("b")
+
+    async def both():
+        await asyncio.gather(boxes(), whole())
+
+    asyncio.run(both())
+    assert "".join(done) == order
+
+
 def test_the_turn_for_huge_pictures_lasts_until_the_regions_are_closed(tmp_path):
     decoder, data = FrontEndDecoder(Settings(), tmp_path / "lock"), encoded(card(), "PNG")
+    take_turn = "import fcntl; fcntl.lockf(open('lock', 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
 
     async def take_one():
-        async with aclosing(decoder.regions(data, "PNG", 1 << 25, [BOX, BOX])) as regions:
+        async with aclosing(decoder.regions(data, "PNG", [BOX, BOX])) as regions:
             region, _ = await anext(regions)
-            with (tmp_path / "lock").open() as lock, pytest.raises(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            other = subprocess.run(
+                [sys.executable, "-c", take_turn], cwd=tmp_path, capture_output=True
+            )
+            assert b"BlockingIOError" in other.stderr
         async with decoder.decoded(data, "PNG", 1 << 25) as (whole, _):
             return region.full_size, whole.full_size
 

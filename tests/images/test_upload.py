@@ -37,17 +37,18 @@ def cut(data, places):
 
 @pytest.mark.parametrize("name", FILES)
 @given(shares=st.lists(st.floats(0, 1), max_size=6))
-def test_a_glance_gives_the_whole_files_frame_or_none(name, shares):
+def test_the_chunks_give_the_whole_files_frame(name, shares):
     data = FILES[name]
     upload = Upload(cut(data, [int(share * len(data)) for share in shares]))
-    assert upload.glance_at_jpeg() in (read_frame(data), None)
+    assert upload.jpeg_frame == read_frame(data)
     assert (upload.size, b"".join(upload.chunks)) == (len(data), data)
 
 
-def test_a_photo_stays_in_its_chunks_unless_they_are_tiny():
+def test_a_photo_stays_in_its_chunks_and_tiny_ones_make_it_long():
     large, tiny = (Upload(cut(PHOTO, range(size, len(PHOTO), size))) for size in (30_000, 100))
-    assert large.glance_at_jpeg() == read_frame(PHOTO)
-    assert tiny.glance_at_jpeg() is None
+    assert large.jpeg_frame == read_frame(PHOTO)
+    assert len(large.chunks) > 1
+    assert (large.is_long, tiny.is_long) == (False, True)
 
 
 @pytest.mark.parametrize("size", [1448, 250_000])

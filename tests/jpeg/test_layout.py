@@ -4,6 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from foveate.backends.cuda.decoders.jpeg import layout, program
+from foveate.decoders import jpeg
 from foveate.images.records import MAX_PIXELS, PICTURE
 
 _SIDES = st.integers(0, 5000) | st.integers(0, 65535)
@@ -11,15 +12,15 @@ _PICTURES = st.tuples(st.integers(0, 2 * layout.MAX_FILE_BYTES), _SIDES, _SIDES)
 _MOST_TILES = (layout.MAX_FILE_BYTES, MAX_PIXELS // 257, 257)
 
 
-@pytest.mark.parametrize("decoder", [program.BASELINE, program.PROGRESSIVE])
-@given(pictures=st.lists(_PICTURES, max_size=40))
+@pytest.mark.parametrize(
+    ("decoder", "scratch"),
+    [(program.BASELINE, jpeg.baseline_scratch), (program.PROGRESSIVE, jpeg.progressive_scratch)],
+)
+@given(pictures=st.lists(_PICTURES, min_size=1, max_size=40))
 @example(pictures=[_MOST_TILES] * 2)
-def test_slices_cover_a_batch_in_bounded_memory(decoder, pictures):
+@example(pictures=[(1, 1, 1)])
+def test_a_batch_fits_in_the_scratch_memory_that_its_files_claim(decoder, scratch, pictures):
     jpegs = np.zeros(len(pictures), PICTURE)
-    jpegs[["jpeg_size", "stored_width", "stored_height"]] = pictures
-    covered = 0
-    for part in layout.slices(decoder, jpegs, jpegs["address"], jpegs["address"]):
-        assert part.first == covered
-        assert part.size <= decoder.slice_bytes
-        covered += part.counts["pictures"]
-    assert covered == len(pictures)
+    jpegs[["file_size", "stored_width", "stored_height"]] = pictures
+    needed = layout.Layout(decoder, jpegs, jpegs["address"], jpegs["address"]).size
+    assert needed <= sum(scratch(*picture) for picture in pictures)

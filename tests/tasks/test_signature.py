@@ -3,7 +3,7 @@ import pytest
 
 from foveate.errors import BadParameter, ModelError
 from foveate.repository.manifest import Manifest
-from foveate.tasks.classify import Ranking
+from foveate.tasks.classify import Ranking, best_classes
 
 HEADS = {
     "nsfw": {"task": "classify", "labels": ["no", "yes"], "activation": "sigmoid", "size": 1},
@@ -44,8 +44,16 @@ def test_a_head_is_chosen_only_where_there_is_no_doubt():
 def test_each_label_has_its_own_threshold():
     output = {"activation": "sigmoid", "thresholds": [0.95, 0.1, 0.3]}
     task, scores = manifest(output=output).signature("abc").first, np.float32([0.9, 0.2, 0.4])
-    assert task.chosen(scores, Ranking(threshold="model")) == [2, 1]
-    assert task.chosen(scores, Ranking(threshold="model", top_k=1)) == [2]
+    for top_k, classes in ((None, [2, 1]), (1, [2])):
+        selection = task.selection("scores", Ranking(threshold="model", top_k=top_k))
+        assert task.select(scores[None], selection) == [(classes, scores[classes].tolist())]
+
+
+@pytest.mark.parametrize("count", [5, 200])
+def test_equal_scores_rank_by_index_whatever_the_count(count):
+    rows = np.random.default_rng(0).integers(0, 99, (3, 300)).astype(np.float32)
+    expected = [sorted(range(300), key=lambda at, row=row: -row[at])[:count] for row in rows]
+    assert best_classes(rows, count).tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from foveate.channel.state import SharedState
-from foveate.channel.status import ModelKey
+from foveate.core.models import ModelKey
 from foveate.monitoring.metrics import Metrics
 from foveate.worker.predictions import Predictions
 

@@ -22,36 +22,38 @@ async def analyze(request: Request, query: Annotated[AnalyzeQuery, Query()]) -> 
     """Every output of each model for each box, from one decode: by model, then box, then output."""
     exchange = Exchange.of(request)
     if query.model:  # a refusal should not wait for the upload
-        _order(exchange, query)
+        _request(exchange, query)
     with exchange.admit() as call:
         upload, query = await uploads.read_picture(exchange, query)
-        order = _order(exchange, query)
-        answer = await exchange.service.pipeline.run(call, order, upload)
-    body = f'{{"results":[{",".join(_results(order, answer, query))}]}}'
-    return JsonText(body, server_timing(answer))
+        asked = _request(exchange, query)
+        result = await exchange.service.pipeline.run(call, asked, upload)
+    body = f'{{"results":[{",".join(_results(asked, result))}]}}'
+    return JsonText(body, server_timing(result))
 
 
-def _order(exchange: Exchange, query: AnalyzeQuery) -> InferRequest:
+def _request(exchange: Exchange, query: AnalyzeQuery) -> InferRequest:
     service, boxes = exchange.service, len(query.box) or 1
     if (views := (len(query.model) or 1) * boxes) > (limit := service.settings.max_views):
         raise TooManyViews(
             f"Models times boxes make {views} views, and a request may have {limit} (max_views)."
         )
     models = service.registry.pick_together(exchange.record.resolved, query.model)
+    selections = []
     for model in models:
-        if not model.signature.rows:
+        if model.signature.is_style:
             raise WrongTask(f"The model {model.name} is for /{model.signature.tasks[0]}.")
-        for head in model.signature.rows.values():
-            head.check_options(query)
+        heads = model.signature.rows.items()
+        selections.append(tuple(head.selection(name, query) for name, head in heads))
         service.admission.check_wait(model, boxes)
-    return InferRequest(tuple(models), tuple(map(Box.parse, query.box)), query.bits)
+    return InferRequest(
+        tuple(models), tuple(selections), tuple(map(Box.parse, query.box)), query.bits
+    )
 
 
-def _results(order: InferRequest, answer: InferResult, query: AnalyzeQuery) -> Iterator[str]:
-    boxes = [str(list(box)) for box in answer.boxes] or ["null"]
-    views = itertools.product(order.models, boxes)
-    for (model, box), output in zip(views, answer.outputs, strict=True):
+def _results(asked: InferRequest, result: InferResult) -> Iterator[str]:
+    boxes = [str(list(box)) for box in result.boxes] or ["null"]
+    views = itertools.product(asked.models, boxes)
+    for (model, box), outputs in zip(views, result.outputs, strict=True):
         start = f'{{"model":{quoted(model.name)},"version":"{model.version}"'
-        for name, head in model.signature.rows.items():
-            member = head.to_json(model.signature.part(output, name), query)
-            yield f'{start},"output":{quoted(name)},"box":{box},{member}}}'
+        for (name, head), output in zip(model.signature.rows.items(), outputs, strict=True):
+            yield f'{start},"output":{quoted(name)},"box":{box},{head.to_json(output)}}}'

@@ -59,16 +59,15 @@ async def image_classification(
             head := model.signature.head_for("classify", parameters.output)
         ]
         assert isinstance(task, Classify)
-        task.check_options(parameters)
+        selections = ((task.selection(head, parameters),),)
         if parameters.function_to_apply not in (None, task.activation):
             raise BadParameter(f"function_to_apply: the model {name} applies {task.activation}")
-        answer = await exchange.service.pipeline.run(
-            call, InferRequest((model,), bits=parameters.bits), Upload([data])
+        result = await exchange.service.pipeline.run(
+            call, InferRequest((model,), selections, bits=parameters.bits), Upload([data])
         )
-    scores = model.signature.part(answer.output, head)
     response.headers["x-model-version"] = model.version
-    best = task.chosen(scores, parameters)
-    return [ScoredLabel(label=task.labels[index], score=scores.item(index)) for index in best]
+    best = zip(*result.output, strict=True)
+    return [ScoredLabel(label=task.labels[index], score=score) for index, score in best]
 
 
 async def _read(body: bytes) -> tuple[bytes, options.Pairs]:

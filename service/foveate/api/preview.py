@@ -34,9 +34,9 @@ async def preview(request: Request, query: Annotated[schemas.ModelQuery, Query()
     decoder = exchange.service.decoder
     with exchange.admit():
         upload, query = await uploads.read_picture(exchange, query)
-        format = formats.identify(data := await upload.whole())
-        size = await decoder.size_of(data, format)
-        async with decoder.decoded(data, format, math.prod(size), query.bits) as (picture, _ns):
+        format = formats.identify(data := await upload.joined())
+        size = await decoder.size_of(upload, format)
+        async with decoder.decoded(data, format, math.prod(size), query.bits) as (picture, _):
             small = await asyncio.to_thread(_small_jpeg, picture, data, format)
     headers = {"X-Picture-Size": "{}x{}".format(*picture.full_size)}
     return Response(small, headers=headers, media_type="image/jpeg")

@@ -1,6 +1,5 @@
 """/classify and /embed: each task that gives a row of numbers has a route, and one for batches."""
 
-from collections.abc import Callable
 from json.encoder import encode_basestring_ascii as quoted
 from typing import Annotated, Any
 
@@ -13,7 +12,7 @@ from foveate.api.schemas import RowQuery
 from foveate.errors import RequestError
 from foveate.images.geometry import Box
 from foveate.lifecycle.leases import ServedModel
-from foveate.serving.inference import InferRequest, InferResult
+from foveate.serving.inference import InferRequest
 from foveate.tasks import TASKS
 from foveate.tasks.base import RowTask
 
@@ -24,31 +23,28 @@ async def answer_one(exchange: Exchange, task: str, query: RowQuery) -> Response
     exchange.expect(query, task)
     with exchange.admit() as call:
         upload, query = await uploads.read_picture(exchange, query)
-        order, word = _order(exchange, task, query)
-        answer = await exchange.service.pipeline.run(call, order, upload)
-    return _reply(order.models[0], word(answer), server_timing(answer))
+        request, head = _request(exchange, task, query)
+        result = await exchange.service.pipeline.run(call, request, upload)
+    return _reply(request.models[0], head.to_json(result.output), server_timing(result))
 
 
 async def answer_many(exchange: Exchange, task: str, query: RowQuery) -> Response:
     exchange.expect(query, task)
     with exchange.admit() as call:
         files, query = await uploads.read_files(exchange, query)
-        order, word = _order(exchange, task, query)
-        pictures = [file.data for file in files]
-        replies = await exchange.service.pipeline.run_many(call, order, pictures, word)
-    return _reply(order.models[0], f'"results":[{",".join(map(_file_result, files, replies))}]')
+        request, head = _request(exchange, task, query)
+        replies = await exchange.service.pipeline.run_many(
+            call, [(request, file.data) for file in files], lambda each: head.to_json(each.output)
+        )
+    return _reply(request.models[0], f'"results":[{",".join(map(_file_result, files, replies))}]')
 
 
-def _order(
-    exchange: Exchange, task: str, query: RowQuery
-) -> tuple[InferRequest, Callable[[InferResult], str]]:
-    """And what words its answer."""
+def _request(exchange: Exchange, task: str, query: RowQuery) -> tuple[InferRequest, RowTask]:
+    """Gives what to ask of the worker, and the head that will answer."""
     model = exchange.pick(query.model, task, query.version)
-    signature = model.signature
-    head = signature.rows[name := signature.head_for(task, query.output)]
-    head.check_options(query)
-    order = InferRequest((model,), (Box.parse(query.box),) if query.box else (), query.bits)
-    return order, lambda answer: head.to_json(signature.part(answer.output, name), query)
+    head = model.signature.rows[name := model.signature.head_for(task, query.output)]
+    selections, boxes = (head.selection(name, query),), (Box.parse(query.box),) if query.box else ()
+    return InferRequest((model,), (selections,), boxes, query.bits), head
 
 
 def _reply(model: ServedModel, members: str, *headers: tuple[bytes, bytes]) -> Response:

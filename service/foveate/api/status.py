@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 
 from foveate.api.exchange import Exchange
 from foveate.api.schemas import ModelInfo, ModelList, TrialInfo
-from foveate.backends.base import DecoderLimits, usual_decoder
+from foveate.backends.base import usual_decoder
 from foveate.channel.status import ModelStatus, VersionStatus, WorkerStatus
 from foveate.lifecycle.registry import ModelRegistry
 
@@ -69,7 +69,7 @@ def _describe(registry: ModelRegistry, model: ModelStatus) -> ModelInfo:
     )
 
 
-def _describe_version(version: VersionStatus, decoders: list[DecoderLimits]) -> dict[str, Any]:
+def _describe_version(version: VersionStatus, decoders: list[str]) -> dict[str, Any]:
     signature = version.manifest.signature(version.labels)
     outputs: list[dict[str, Any]] = [
         {
@@ -80,7 +80,6 @@ def _describe_version(version: VersionStatus, decoders: list[DecoderLimits]) -> 
         }
         for name, head in signature.heads.items()
     ]
-    usable = (each.name for each in decoders if signature.rows or each.suits_styles)
     return version.model_dump(include={"precision", "instance_norm", "runtime", "batch_sizes"}) | {
         "input": signature.input,
         "version": version.key.version,
@@ -88,7 +87,7 @@ def _describe_version(version: VersionStatus, decoders: list[DecoderLimits]) -> 
         "classes": outputs[0]["classes"],
         "activation": outputs[0]["activation"],
         "outputs": outputs,
-        "decoders": list(dict.fromkeys(usable)),
+        "decoders": decoders,
     }
 
 

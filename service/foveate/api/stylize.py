@@ -13,7 +13,10 @@ from foveate.errors import BadParameter
 from foveate.images import formats
 from foveate.images.decode import read_rgb_profile
 from foveate.images.encode import OutputFormat, encode, with_profile
-from foveate.serving.inference import InferRequest, InferResult
+from foveate.images.records import Pixels
+from foveate.images.upload import Upload
+from foveate.serving.inference import InferRequest
+from foveate.tasks.base import Selection
 
 router = APIRouter(tags=["pictures"])
 _PICTURE = {f"image/{kind}": {"schema": schemas.BINARY} for kind in ("jpeg", "png", "webp")}
@@ -35,13 +38,15 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
         if query.max_side and query.max_side > limit:
             raise BadParameter(f"max_side: this service allows at most {limit}")
         model = exchange.pick(query.model, "stylize", query.version)
-        order = InferRequest(
-            (model,), (), query.bits, query.max_side or limit, query.format == "jpeg"
+        selections, max_side = (
+            (tuple(map(Selection, model.signature.heads)),),
+            query.max_side or limit,
         )
-        answer = await exchange.service.pipeline.run(call, order, upload)
+        asked = InferRequest((model,), selections, (), query.bits, max_side, query.format == "jpeg")
+        result = await exchange.service.pipeline.run(call, asked, upload)
         start = time.monotonic()
-        picture = await asyncio.to_thread(_encode_like, await upload.whole(), answer, query.format)
-    stages = server_timing(answer)[1].decode()
+        picture = await asyncio.to_thread(_encode_like, upload, result.output, query.format)
+    stages = server_timing(result)[1].decode()
     timing = f"{stages}, encode;dur={(time.monotonic() - start) * 1000:.3f}"
     headers = {
         "server-timing": timing,
@@ -51,8 +56,9 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
     return Response(picture, headers=headers, media_type=f"image/{query.format}")
 
 
-def _encode_like(upload: bytes, answer: InferResult, format: OutputFormat) -> bytes:
-    profile = read_rgb_profile(upload, formats.identify(upload))
-    if answer.is_jpeg:
-        return with_profile(answer.output.tobytes(), profile)
-    return encode(answer.output, format, profile)
+def _encode_like(upload: Upload, picture: Pixels | bytes, format: OutputFormat) -> bytes:
+    """Gives the reply the upload's colour profile. Bytes are a JPEG that the worker has made."""
+    profile = read_rgb_profile(upload.whole(), formats.identify(upload.head))
+    if isinstance(picture, bytes):
+        return with_profile(picture, profile)
+    return encode(picture, format, profile)

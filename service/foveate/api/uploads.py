@@ -13,7 +13,7 @@ _SHORT_FORM_BYTES = 4 * 2**20  # a longer one is parsed as it comes, in steps th
 
 
 async def read_body(exchange: Exchange) -> bytes:
-    return await Upload(await exchange.all_chunks()).whole()
+    return await Upload(await exchange.all_chunks()).joined()
 
 
 async def read_picture(exchange: Exchange, query: Query) -> tuple[Upload, Query]:
@@ -30,7 +30,7 @@ async def read_picture(exchange: Exchange, query: Query) -> tuple[Upload, Query]
     if not body.size or formats.is_image(body.head):
         return body, query
     if "json" in content_type.lower() or body.head[:64].lstrip().startswith(b"{"):
-        document = await json_body.parse(await body.whole())
+        document = await json_body.parse(await body.joined())
         if not isinstance(document, dict) or not isinstance(document.get("image"), str):
             raise MalformedBody('The JSON must look like {"image": "<base64 or data URI>"}.')
         image = document.pop("image")

@@ -1,79 +1,62 @@
-"""What a worker needs from a back end."""
+"""What the loop needs from a back end, which is the code for one kind of device."""
 
 import platform
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from foveate.images.jpeg import Frame
-from foveate.images.records import MAX_PIXELS, Pictures, Views
+from foveate.decoders import jpeg
+from foveate.images.records import Pictures, Pixels, Views
 from foveate.repository.store import StoredModel
 
-CPU_DECODER = "cpu"
-PIXELS = -1
-"""In place of a decoder's index: the picture is packed BGR rows already."""
-ALL_SAMPLINGS = frozenset({"grey", "4:4:4", "4:2:2", "4:2:0", "4:4:0"})
+CPU_DECODER = jpeg.CPU.name
 EXTRA_SUFFIX = "-cu13" if platform.machine() == "aarch64" else ""  # it has no TensorRT for CUDA 12
 INSTALL_GPU = (
     f'Run `pip install ".[gpu{EXTRA_SUFFIX}]"` in the foveate checkout, or pass --device cpu.'
 )
 
 Progress = Callable[[str], None]
+Result = TypeVar("Result", covariant=True)
 
 
-class DecoderLimits(NamedTuple):
-    """Which JPEGs one of a worker's decoders takes. A front end asks this, and knows no more."""
+class Work(Protocol[Result]):
+    """A batch that a device has been given. A `concurrent.futures.Future` is one."""
 
-    name: str
-    samplings: frozenset[str]
-    min_side: int = 1
-    max_side: int = 65535
-    max_pixels: int = MAX_PIXELS
-    max_bytes: int = 3 * MAX_PIXELS
-    coarse: bool = False
-    """It repeats subsampled chroma, which a style or a small box would magnify."""
-    slow_if_flat: bool = False
-    progressive: bool = False
-    """It takes only progressive files, which the others never take."""
+    def done(self) -> bool: ...
 
-    @property
-    def suits_styles(self) -> bool:
-        """Styles run one at a time, so a slow decode would hold their engine."""
-        return not self.coarse and not self.progressive
-
-    def takes(self, frame: Frame, size: int) -> bool:
-        return (
-            frame.sampling in self.samplings
-            and frame.progressive == self.progressive
-            and self.min_side <= frame.width <= self.max_side
-            and self.min_side <= frame.height <= self.max_side
-            and frame.width * frame.height <= self.max_pixels
-            and size <= self.max_bytes
-        )
+    def result(self) -> Result:
+        """Waits until it is done. Call this once, since it gives the batch's buffers back."""
 
 
-class DecodedBatch(NamedTuple):
-    addresses: np.ndarray
-    """Of each picture's packed BGR rows, on the device."""
-    failed: list[int]
-    """The pictures that have no pixels."""
+class DecodedPictures(NamedTuple):
+    addresses: list[int]
+    """Each picture's packed BGR rows lie here on the device. It is 0 if the decoder declined."""
+    owners: Sequence[object]
+    """Each picture's pixels last as long as its owner, unless they lie in the stage's memory."""
 
 
 class DecodeStage(Protocol):
-    decoders: list[DecoderLimits]
-    """A JPEG goes to the first that takes it."""
+    """The device's decoders, and the memory that they decode into."""
 
-    def decoded(
-        self, pictures: Pictures, decoders: Sequence[int]
-    ) -> AbstractContextManager[DecodedBatch]:
-        """The pixels last, and count against the device's budget, until the block ends."""
+    decoders: list[str]
+    """A file goes to the first of these that takes it."""
+    memory_bytes: int
+    batch_bytes: int
+
+    def submit(
+        self, decoder: str, pictures: Pictures, targets: Sequence[int], scratch: Sequence[int]
+    ) -> Work[DecodedPictures]:
+        """Starts a decode, and does not wait. The offsets point into the stage's memory."""
+
+    def uploaded(self, pictures: Sequence[Pixels]) -> AbstractContextManager[list[int]]:
+        """Puts pixels on the device for a self-check, and gives their addresses."""
 
 
 class Inference(NamedTuple):
     outputs: np.ndarray
-    """One for each view: an unfinished row, packed BGR pixels, or a JPEG's bytes."""
+    """Each view has one: a row of the graph's, packed BGR pixels, or a JPEG's bytes."""
     preprocess_ns: int
     infer_ns: int
     is_jpeg: bool = False
@@ -81,15 +64,19 @@ class Inference(NamedTuple):
 
 class Model(Protocol):
     batch_sizes: list[int]
-    """Ascending. A batch of another size costs as much as the next larger one."""
+    """They ascend. A batch of another size costs as much as the next larger one."""
+    slots: int
+    """It runs only while fewer batches than this are in flight, among all models of its kind."""
+    gather: int
+    """For each of its batches in flight, this many views must wait before another one starts."""
     runtime: str
     precision: str
     instance_norm: str | None
     fallbacks: dict[str, str]
-    """Each part that gave way to a slower one, and why. A run may add to them."""
+    """It names each part that gave way to a slower one, and why. A run may add to them."""
 
     def run(self, views: Views, as_jpeg: bool = False) -> Inference:
-        """Takes views of decoded pictures, from many threads at once.
+        """Runs views of decoded pictures, and waits. Several threads may call it at once.
 
         `as_jpeg` lets a picture come back as a JPEG, if the model has a quick way to make one.
         """
@@ -101,16 +88,10 @@ class Model(Protocol):
 class Backend(Protocol):
     device: str
     runtime: str
-    threads: int
-    """How many quick batches keep it busy."""
-    max_gap: float
-    """The most seconds that a small batch waits for a running one."""
-    batch_pixels: int
-    """The most pixels that one batch may hold."""
 
     @property
     def is_open(self) -> bool:
-        """Until then, `stage` and `fallbacks` wait. A load may begin earlier."""
+        """Until this is true, `stage` and `fallbacks` wait. A load may begin earlier."""
 
     @property
     def stage(self) -> DecodeStage: ...
@@ -119,18 +100,24 @@ class Backend(Protocol):
     def fallbacks(self) -> dict[str, str]: ...
 
     def load(self, stored: StoredModel, progress: Progress) -> Model:
-        """A model that has passed its self-check. Raises ModelError."""
+        """Gives a model that has passed its self-check. Raises ModelError."""
+
+    def submit(self, model: Model, views: Views, as_jpeg: bool) -> Work[Inference]:
+        """Starts what `model.run` does, and does not wait."""
+
+    def in_use(self) -> AbstractContextManager[object]:
+        """Submit and collect work within this, which keeps out a load that must be alone."""
 
     def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
         """Lets the device read shared memory in place, if it can. Returns what undoes that."""
 
     def check_health(self) -> None:
-        """Raises if the last failure has left the device unusable."""
+        """Waits for the device, and raises if the last failure has left it unusable."""
 
     def memory(self) -> tuple[int, int] | None:
-        """The device's used and total bytes, if it has memory of its own."""
+        """Gives the device's used and total bytes, if it has memory of its own."""
 
 
-def usual_decoder(decoders: Sequence[DecoderLimits]) -> str:
-    """The one that an ordinary photo goes to."""
-    return decoders[0].name if decoders else CPU_DECODER
+def usual_decoder(decoders: Sequence[str]) -> str:
+    """Names the one that an ordinary photo goes to."""
+    return jpeg.BASELINE.name if jpeg.BASELINE.name in decoders else CPU_DECODER

@@ -7,6 +7,7 @@ from pathlib import Path
 from foveate.backends.base import INSTALL_GPU, Backend
 from foveate.errors import SetupError, one_line
 from foveate.settings import Settings
+from foveate.system import heap
 
 NO_GPU = (
     "No NVIDIA GPU is visible. Check `nvidia-smi`, and give a container its GPU "
@@ -33,15 +34,23 @@ def resolve(device: str) -> list[str]:
     return [f"{kind}:{int(index)}" for index in (indexes or "0").split(",")]
 
 
-def open_backend(device: str, settings: Settings) -> Backend:
+def take_over(device: str) -> None:
+    """Sets this whole process up for the device, which a library must leave to its host."""
     if device.startswith("cpu"):
-        from foveate.backends.cpu.backend import CpuBackend
-
-        return CpuBackend(device, settings)
+        heap.share_between_threads()
+        return
     show_only(device)
     # Decoders and engines have more streams than CUDA's usual 8 queues, and streams
     # that share a queue wait for each other.
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
+
+
+def open_backend(device: str, settings: Settings) -> Backend:
+    """A GPU's back end uses the first GPU that this process sees."""
+    if device.startswith("cpu"):
+        from foveate.backends.cpu.backend import CpuBackend
+
+        return CpuBackend(device, settings)
     try:
         from foveate.backends.cuda.backend import CudaBackend
 

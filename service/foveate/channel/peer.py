@@ -8,17 +8,19 @@ import struct
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from foveate.channel.arena import WARM_BYTES
-from foveate.channel.messages import FRAME, RECORD, WELCOME, WELCOME_STRUCT
+from foveate.channel.messages import FrameReader, frame
+from foveate.core.batches import JobState
+from foveate.core.jobs import Job, JobResult
 
 _READ_BYTES = 1 << 16
 _CREDENTIALS = struct.Struct("3i")  # pid, uid, gid
 Pin = Callable[[int, int, int], Callable[[], None]]
-"""As `Backend.pin`."""
+"""This is the type of `Backend.pin`."""
 
 
 class Peer:
@@ -39,45 +41,34 @@ class Peer:
         self._base: int = np.frombuffer(self._arena, np.uint8).ctypes.data
         weakref.finalize(self, pin(fds[0], self._base, WARM_BYTES)).atexit = False
         os.close(fds[0])
-        self.id = connection.fileno()
+        self.fd = connection.fileno()
         self._socket = connection
-        self._unread = b""
+        self._reader = FrameReader()
+        self._jobs: dict[int, JobState] = {}
         self._unsent: deque[bytes] = deque()
         self._sending = threading.Lock()
-        self.send(WELCOME, WELCOME_STRUCT.pack(self.id))
 
-    def locate(self, start: int, size: int) -> int:
-        """The address of a range of the arena."""
-        if not 0 <= start <= start + size <= len(self._arena):
-            raise IndexError(f"{size} bytes at {start} lie outside the arena")
-        return self._base + start
+    def receive(self) -> list[JobState]:
+        """Gives the new jobs, and cancels any that it is told to. Raises EOFError at the end."""
+        if not (data := self._socket.recv(_READ_BYTES, socket.MSG_DONTWAIT)):
+            raise EOFError
+        arrived = []
+        for message in self._reader.feed(data):
+            if isinstance(message, Job):
+                self._jobs[message.id] = state = JobState(message, self._locate(message), self)
+                arrived.append(state)
+            elif message in self._jobs:
+                self._jobs[message].cancel()
+        return arrived
 
-    def write(self, start: int, room: int, data: memoryview) -> None:
-        self.locate(start, room)
-        self._arena[start : start + room][: len(data)] = data  # raises if it does not fit
+    def reply(self, results: Sequence[JobResult]) -> None:
+        for result in results:
+            del self._jobs[result.id]
+        self.send(results)
 
-    def receive(self, hung_up: bool) -> bytes:
-        """The records of the whole jobs that have come. Raises EOFError once the peer is gone."""
-        data = self._unread
-        try:
-            while chunk := self._socket.recv(_READ_BYTES, socket.MSG_DONTWAIT):
-                data += chunk
-                if len(chunk) < _READ_BYTES and not hung_up:
-                    break
-            else:
-                raise EOFError
-        except BlockingIOError:  # another thread was quicker
-            pass
-        records = np.frombuffer(data, RECORD, count := len(data) // RECORD.itemsize)
-        while count and records["views_left"][count - 1]:
-            count -= 1
-        whole = count * RECORD.itemsize
-        self._unread = data[whole:]
-        return data[:whole]
-
-    def send(self, kind: int, payload: bytes) -> None:
+    def send(self, messages: Sequence[object]) -> None:
         """Never waits: a front end that has stalled must not hold up the others' answers."""
-        data = FRAME.pack(kind, len(payload)) + payload
+        data = frame(messages)
         with self._sending:
             if not self._unsent:
                 # A front end that died is noticed by the next read.
@@ -87,6 +78,14 @@ class Peer:
                     return
                 threading.Thread(target=self._catch_up, daemon=True).start()
             self._unsent.append(data)
+
+    def _locate(self, job: Job) -> int:
+        """Gives the address of a job's picture in this process."""
+        start, file_size, width, height, _ = job.picture
+        size = file_size or 3 * width * height
+        if not 0 <= start <= start + size <= len(self._arena):
+            raise IndexError(f"{size} bytes at {start} lie outside the arena")
+        return self._base + start
 
     def _catch_up(self) -> None:
         sent = False
@@ -101,5 +100,7 @@ class Peer:
             sent = True
 
     def close(self) -> None:
+        for state in self._jobs.values():
+            state.cancel()
         with self._sending:
             self._socket.close()

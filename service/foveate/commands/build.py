@@ -37,6 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     pulling.prepare_models(settings)
     # No engine depends on the decoder, and a later one must not push an earlier one out.
     unlimited = settings.model_copy(update={"decoder": "cpu", "cache_mib": sys.maxsize // MIB})
+    devices.take_over(device)
     backend = devices.open_backend(device, unlimited)
     whole = build_all(backend, Store(settings.models))
     mib = sum(path.stat().st_size for path in settings.cache.glob("engines/*/*")) / MIB

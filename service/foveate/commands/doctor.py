@@ -4,6 +4,7 @@ import argparse
 import ctypes
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from foveate.backends import devices
@@ -57,15 +58,14 @@ def _checks(settings: Settings) -> Iterator[Check]:
     devices.show_only(devices.resolve(settings.device)[0])
     yield "CuPy", _cupy, INSTALL_GPU
 
-    from foveate.backends.cuda import diagnosis, probes
+    from foveate.backends.cuda import decoding, diagnosis, probes
 
     yield "GPU", probes.describe_gpu, _DRIVER
     yield "runtimes", probes.describe_support, _DRIVER
     yield "preprocess", diagnosis.preprocess, INSTALL_GPU
     yield "InstanceNorm", diagnosis.instance_norm, INSTALL_GPU
-    yield "JPEG kernels", diagnosis.jpeg_kernels, INSTALL_GPU
-    yield "progressive", lambda: diagnosis.jpeg_kernels(progressive=True), INSTALL_GPU
-    yield "nvJPEG", diagnosis.jpeg_hardware, INSTALL_GPU
+    for kind in decoding.DECODERS:
+        yield kind, partial(diagnosis.decoder, kind), INSTALL_GPU
     yield "TensorRT", lambda: diagnosis.engine(model, settings), INSTALL_GPU
     yield "plugin", lambda: diagnosis.plugin(model, settings), INSTALL_GPU
 

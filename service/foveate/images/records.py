@@ -14,7 +14,7 @@ MAX_PIXELS = 4096 * 4096
 
 class Picture(NamedTuple):
     address: int = 0
-    jpeg_size: int = 0
+    file_size: int = 0
     """0 where `address` holds packed BGR rows."""
     stored_width: int = 0
     stored_height: int = 0

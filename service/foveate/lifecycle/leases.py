@@ -9,8 +9,9 @@ import os
 
 from foveate.channel.link import Link
 from foveate.channel.state import SharedState
-from foveate.channel.status import ModelKey, VersionStatus
+from foveate.channel.status import VersionStatus
 from foveate.channel.wait import WaitEstimator
+from foveate.core.models import ModelKey
 
 
 class ServedModel:

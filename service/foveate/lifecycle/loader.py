@@ -9,25 +9,24 @@ import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from foveate.backends.base import Backend, Model
 from foveate.channel.state import SharedState
 from foveate.channel.status import (
-    ModelKey,
     ModelStatus,
     Receipt,
     TrialStatus,
     VersionStatus,
     WorkerStatus,
 )
+from foveate.core.models import LoadedModel, ModelKey, Shadow
 from foveate.errors import SetupError, one_line
 from foveate.lifecycle.leases import is_leased
 from foveate.lifecycle.rollouts import ModelState, Rollouts
 from foveate.lifecycle.snapshot import Snapshot
 from foveate.repository.defaults import TASK_NAMES, Defaults
-from foveate.repository.store import Store, StoredModel
+from foveate.repository.store import Store
 from foveate.repository.versions import FIRST
 from foveate.settings import Settings
 from foveate.system import heap
@@ -39,40 +38,6 @@ _MAX_CAUSE = 1500
 _OVERTAKEN = "A later request has unloaded it"
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class LoadedModel:
-    """The model is closed when the last batch has let go of this."""
-
-    key: ModelKey
-    model: Model
-    stored: StoredModel
-    needed_at: float
-    shadow: "Shadow | None" = None
-
-    def status(self) -> VersionStatus:
-        model = self.model
-        return VersionStatus(
-            key=self.key,
-            manifest=self.stored.manifest,
-            labels=self.stored.labels,
-            batch_sizes=model.batch_sizes,
-            runtime=model.runtime,
-            precision=model.precision,
-            instance_norm=model.instance_norm,
-            fallbacks=dict(model.fallbacks),
-        )
-
-
-@dataclass
-class Shadow:
-    """A version that also runs on a share of another's pictures, and answers nobody."""
-
-    loaded: LoadedModel
-    percent: float
-    comparisons: int = 0
-    agreements: int = 0
 
 
 class _Failure(NamedTuple):
@@ -92,7 +57,7 @@ class Loader:
         shared: SharedState,
     ) -> None:
         self.ready = False
-        """True once any model has loaded."""
+        """It is true once any model has loaded."""
         self._backend = backend
         self._store = Store(settings.models)
         self._shared = shared
@@ -100,6 +65,7 @@ class Loader:
         self._idle: queue.SimpleQueue[tuple[ModelKey, Model]] = queue.SimpleQueue()
         self._on_status = publish
         self._failures: dict[ModelKey, _Failure] = {}
+        self._needed_at: dict[ModelKey, float] = {}
         self._progress: dict[str, str] = {}
         self._tasks_in_folder = functools.cache(self._store.tasks_of)
         self._thread = ThreadPoolExecutor(1)
@@ -200,7 +166,8 @@ class Loader:
         try:
             stored = snapshot.open()
             model = self._backend.load(stored, progress)
-            self._loaded[key.id] = loaded = LoadedModel(key, model, stored, time.monotonic())
+            self._needed_at[key] = time.monotonic()
+            self._loaded[key.id] = loaded = LoadedModel(key, model, stored)
             weakref.finalize(loaded, self._idle.put, (key, model))
         except Exception as error:
             self._backend.check_health()
@@ -211,11 +178,10 @@ class Loader:
         """Each of the others goes once no request can name it and no batch is running on it."""
         now = time.monotonic()
         for id in list(self._loaded):
-            key, unneeded = self._loaded[id].key, now - self._loaded[id].needed_at
-            if key in needed:
-                self._loaded[id].needed_at = now
-            elif unneeded > _GRACE_SECONDS and not is_leased(self._shared, key):
-                del self._loaded[id]
+            if (key := self._loaded[id].key) in needed:
+                self._needed_at[key] = now
+            elif now - self._needed_at[key] > _GRACE_SECONDS and not is_leased(self._shared, key):
+                del self._loaded[id], self._needed_at[key]
         while not self._idle.empty():
             key, model = self._idle.get()
             model.close()
@@ -266,7 +232,7 @@ class Loader:
         if state.serving and all(key.id in self._loaded for key in state.in_use):
             status.state, status.detail = "ready", state.error
             versions = [self._loaded[key.id] for key in state.serving if key.id in self._loaded]
-            status.versions = [each.status() for each in versions]
+            status.versions = [*map(_version_status, versions)]
             if state.trial and len(versions) == len(state.serving):
                 status.trial = trial = TrialStatus(**state.trial.model_dump())
                 if shadow := versions[0].shadow:
@@ -279,6 +245,20 @@ class Loader:
         else:
             status.detail = self._progress.get(state.name)
         return status
+
+
+def _version_status(loaded: LoadedModel) -> VersionStatus:
+    model = loaded.model
+    return VersionStatus(
+        key=loaded.key,
+        manifest=loaded.stored.manifest,
+        labels=loaded.stored.labels,
+        batch_sizes=model.batch_sizes,
+        runtime=model.runtime,
+        precision=model.precision,
+        instance_norm=model.instance_norm,
+        fallbacks=dict(model.fallbacks),
+    )
 
 
 def _turn(state: ModelState, defaults: Defaults) -> tuple[bool, ...]:

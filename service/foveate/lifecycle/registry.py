@@ -11,8 +11,9 @@ from typing import cast
 from foveate.channel.arena import Arena
 from foveate.channel.link import Link
 from foveate.channel.state import SharedState
-from foveate.channel.status import ModelKey, ModelStatus
+from foveate.channel.status import ModelStatus
 from foveate.channel.wait import WaitEstimator
+from foveate.core.models import ModelKey
 from foveate.errors import ModelFailed, NoDefaultModel, NotReady, UnknownModel, WrongTask
 from foveate.lifecycle.leases import ResolvedModels, ServedModel
 from foveate.repository.defaults import TASK_NAMES, Defaults, candidates

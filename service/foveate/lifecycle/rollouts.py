@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from foveate.channel.status import ModelKey
+from foveate.core.models import ModelKey
 from foveate.lifecycle.snapshot import Snapshot
 from foveate.repository.defaults import Defaults
 from foveate.repository.versions import Trial

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from foveate.channel.calls import MemoryFile
-from foveate.channel.status import ModelKey
+from foveate.core.models import ModelKey
 from foveate.repository.manifest import Manifest
 from foveate.repository.store import StoredModel
 from foveate.tasks import TaskName

@@ -77,6 +77,9 @@ class Metrics:
             "foveate_queue_depth", "Pictures uploaded and not yet answered.", merge=sum
         )()
         self.queue_depth.set(0)
+        self.model_queue_depth = gauge(
+            "foveate_model_queue_depth", "Views that wait in a worker.", "model", merge=sum
+        )
         self.model_ready = gauge("foveate_model_ready", "1 if usable; NaN once unloaded.", "model")
         self.gpu_memory_used = gauge("foveate_gpu_memory_used_bytes", "Memory in use.", "device")
         self.gpu_memory_total = gauge("foveate_gpu_memory_total_bytes", "All memory.", "device")

@@ -36,9 +36,9 @@ class Series:
     def set(self, value: float) -> None:
         self._numbers[0], self._numbers[1] = value, 1
 
-    def observe(self, value: float) -> None:
-        self._numbers[1 + bisect.bisect_left(self._bounds, value)] += 1
-        self._numbers[0] += value
+    def observe(self, value: float, times: int = 1) -> None:
+        self._numbers[1 + bisect.bisect_left(self._bounds, value)] += times
+        self._numbers[0] += value * times
 
 
 Labelled = Callable[..., Series]

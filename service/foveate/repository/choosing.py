@@ -69,7 +69,8 @@ def _refusal(signature: Signature, output: str | None, ranking: Ranking) -> str:
     if "classify" not in signature.tasks:
         return "It is no classifier."
     try:
-        signature.rows[signature.head_for("classify", output)].check_options(ranking)
+        head = signature.head_for("classify", output)
+        signature.rows[head].selection(head, ranking)
     except BadParameter as error:
         return str(error)
     return ""

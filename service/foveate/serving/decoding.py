@@ -11,10 +11,12 @@ from contextlib import asynccontextmanager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+from foveate.decoders.base import Claim, claim_pixels
 from foveate.errors import ImageTooLarge
-from foveate.images.decode import Decoded, decode, decode_regions, glance_at_size, read_size
+from foveate.images.decode import Decoded, decode, decode_regions, read_size
 from foveate.images.geometry import Box, Size
 from foveate.images.records import MAX_PIXELS
+from foveate.images.upload import Upload
 from foveate.settings import Settings
 from foveate.system.cores import cpu_quota
 from foveate.system.heap import Trimmer
@@ -23,6 +25,7 @@ from foveate.system.heap import Trimmer
 _MIN_THREADS = 4
 _HEAVY_PIXELS = 2_000_000
 _NICENESS = 10
+_TURN_SECONDS = 2  # a huge picture's boxes are cut for this long, and then others get a turn
 
 
 class FrontEndDecoder:
@@ -40,9 +43,10 @@ class FrontEndDecoder:
         self._trimmer = Trimmer()
         self._max_megapixels = settings.max_megapixels
 
-    async def size_of(self, data: bytes, format: str) -> Size:
-        """From the header, and within the limit. It is for budgets: neither upright nor cropped."""
-        size = glance_at_size(data, format) or await asyncio.to_thread(read_size, data, format)
+    async def size_of(self, upload: Upload, format: str) -> Size:
+        """Reads the size for the budgets, neither upright nor cropped, and checks the limit."""
+        data = await upload.joined()
+        size = upload.stated_size(format) or await asyncio.to_thread(read_size, data, format)
         self.check_size(size)
         return size
 
@@ -56,8 +60,8 @@ class FrontEndDecoder:
     @asynccontextmanager
     async def decoded(
         self, data: bytes, format: str, pixels: int, bits: int | None = None
-    ) -> AsyncIterator[tuple[Decoded, int]]:
-        """The picture and the nanoseconds that it took. It counts until the block ends."""
+    ) -> AsyncIterator[tuple[Decoded, float]]:
+        """Gives the picture and the seconds that it took. Its pixels count until the block ends."""
         run = asyncio.get_running_loop().run_in_executor
         work = partial(decode, data, format, bits)
         if pixels > self._huge_pixels:
@@ -77,25 +81,32 @@ class FrontEndDecoder:
             self._trimmer.trim_soon()
 
     async def regions(
-        self, data: bytes, format: str, pixels: int, boxes: Sequence[Box], bits: int | None = None
-    ) -> AsyncGenerator[tuple[Decoded, int], None]:
-        """Each box of a huge picture, cut before it is shrunk. Close it, to end the turn."""
-        run = asyncio.get_running_loop().run_in_executor
-        regions = self._cut_alone(decode_regions(data, format, boxes, bits))
-        async with self._huge_turn:
-            try:
-                for _ in boxes:
-                    yield await run(self._huge, next, regions)
-            finally:
-                self._huge.submit(regions.close)  # on its thread, after any step that still runs
+        self, data: bytes, format: str, boxes: Sequence[Box], bits: int | None = None
+    ) -> AsyncGenerator[tuple[Claim, float], None]:
+        """Cuts each box from a huge picture before it is shrunk. Close it, to end the turn.
 
-    def _decode_alone(self, work: Callable[[], Decoded]) -> tuple[Decoded, int]:
+        Many boxes take several turns, and the picture is decoded anew in each.
+        """
+        run = asyncio.get_running_loop().run_in_executor
+        while boxes:
+            regions = self._cut_alone(decode_regions(data, format, boxes, bits))
+            async with self._huge_turn:
+                try:
+                    ends = math.inf
+                    while boxes and time.monotonic() < ends:
+                        region, seconds = await run(self._huge, next, regions)
+                        boxes, ends = boxes[1:], min(ends, time.monotonic() + _TURN_SECONDS)
+                        yield claim_pixels(region), seconds
+                finally:
+                    self._huge.submit(regions.close)  # on its thread, after any step that runs
+
+    def _decode_alone(self, work: Callable[[], Decoded]) -> tuple[Decoded, float]:
         with self._alone():
             return _timed(work)
 
     def _cut_alone(
         self, regions: Generator[Decoded, None, None]
-    ) -> Generator[tuple[Decoded, int], None, None]:
+    ) -> Generator[tuple[Decoded, float], None, None]:
         with self._alone(), closing(regions):
             while True:
                 yield _timed(regions.__next__)
@@ -104,7 +115,10 @@ class FrontEndDecoder:
     def _alone(self) -> Iterator[None]:
         """One huge picture can take gigabytes, so the whole service holds one at a time."""
         with self._huge_lock.open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            # The next in line holds byte 0, so whoever has just had a turn can't take another.
+            fcntl.lockf(lock, fcntl.LOCK_EX, 1, 0)
+            fcntl.lockf(lock, fcntl.LOCK_EX, 1, 1)
+            fcntl.lockf(lock, fcntl.LOCK_UN, 1, 0)
             yield
 
 
@@ -113,6 +127,6 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, initializer=os.nice, initargs=(_NICENESS,))
 
 
-def _timed(work: Callable[[], Decoded]) -> tuple[Decoded, int]:
-    start = time.monotonic_ns()
-    return work(), time.monotonic_ns() - start
+def _timed(work: Callable[[], Decoded]) -> tuple[Decoded, float]:
+    start = time.monotonic()
+    return work(), time.monotonic() - start

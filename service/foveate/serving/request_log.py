@@ -9,13 +9,12 @@ import secrets
 import time
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from foveate.errors import InternalError, OutOfMemory, Overloaded, RequestError
 from foveate.images.faults import is_shortage
 from foveate.lifecycle.leases import ResolvedModels
 from foveate.monitoring.metrics import Metrics
-from foveate.serving.inference import InferResult
+from foveate.serving.inference import InferRequest, InferResult
+from foveate.tasks.classify import Classify
 
 if TYPE_CHECKING:
     from foveate.serving.tracing import Trace, Tracer
@@ -32,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def brief(error: RequestError) -> str:
-    """Its message, cut to a length that does not depend on what a client sent."""
+    """Cuts its message to a length that does not depend on what a client sent."""
     text = str(error)[:_MAX_DETAIL_BYTES]
     while len(json.dumps(text)) > _MAX_DETAIL_BYTES:
         text = f"{text[: len(text) * 7 // 8]}..."
@@ -44,9 +43,8 @@ class RequestRecord:
 
     refusal: RequestError | None = None
     trace: "Trace | None" = None
-    views = boxes = 0
-    output: np.ndarray | None = None
-    """That of its only view, if it is a row."""
+    views = boxes = predictions = 0
+    _last: tuple[InferRequest, InferResult] | None = None
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -57,24 +55,32 @@ class RequestRecord:
     def log_fields(self) -> dict[str, str]:
         return {"request_id": self.id} | (self.trace.log_fields if self.trace else {})
 
-    def note(self, answer: InferResult) -> None:
-        if len(answer.outputs) == 1 and answer.output.dtype.kind == "f":
-            self.output = answer.output
-        self.views += len(answer.outputs)
-        self.boxes += len(answer.boxes)
+    def note(self, request: InferRequest, result: InferResult) -> None:
+        self._last = request, result
+        self.views += len(result.outputs)
+        self.boxes += len(result.boxes)
 
     def describe_answer(self) -> dict[str, str | float]:
-        """Who answered and, for a request of one view, with what."""
+        """Says who answered and, for a request of one view, with what."""
         if not (models := self.resolved.last):
             return {}
         facts: dict[str, str | float] = {
             "model": ",".join(model.name for model in models),
             "version": ",".join(model.version for model in models),
         }
-        if self.views == 1 and self.output is not None:
-            for label, score in zip(*models[0].signature.best(self.output[None]), strict=True):
-                facts |= {"label": label, "score": round(score, 4)}
+        if self.views == 1 and self._last:
+            request, result = self._last
+            for selection, output in zip(request.selections[0], result.outputs[0], strict=True):
+                head = models[0].signature.heads[selection.head]
+                if isinstance(head, Classify) and (best := head.best(output)):
+                    return facts | {"label": best[0], "score": round(best[1], 4)}
         return facts
+
+    def span_attributes(self) -> dict[str, str | float]:
+        if not (facts := self.describe_answer()):
+            return {}
+        named = {name: facts[name] for name in ("model", "version")}
+        return named | {"views": self.views, "boxes": self.boxes}
 
     def fail(self, error: Exception) -> RequestError:
         """Returns what to tell the client. Call it while `error` is being handled."""
@@ -111,7 +117,7 @@ class RequestLog:
             if not refusal:  # quick refusals would make an overloaded model look fast
                 self._metrics.model_seconds(model.name, model.version).observe(seconds)
         if record.trace:
-            record.trace.end(method, route, status, record)
+            record.trace.end(method, route, status, refusal, record.span_attributes())
         # Logging each refusal of an overload would add to it.
         if self._log_all or (refusal and not isinstance(refusal, Overloaded)):
             facts = record.describe_answer()

@@ -26,7 +26,7 @@ class Service:
     ) -> None:
         self.settings = settings
         self.metrics = metrics
-        largest_job = 3 * (MAX_PIXELS + settings.max_side**2) + MIB
+        largest_job = max(3 * MAX_PIXELS, settings.max_body_bytes) + MIB
         arena = Arena(max(settings.share(settings.queue_mib) * MIB, largest_job))
         self.registry = ModelRegistry(settings, state, arena, number)
         self.control = ModelControl(settings, state, self.registry)

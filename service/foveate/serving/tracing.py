@@ -9,7 +9,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING
 
 from opentelemetry import propagate, trace
 from opentelemetry.sdk.resources import (
@@ -22,10 +21,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 
 from foveate import __version__
+from foveate.errors import RequestError
 from foveate.monitoring.metrics import STAGES
-
-if TYPE_CHECKING:
-    from foveate.serving.request_log import RequestRecord
 
 _MAX_PICTURES = 32  # or one large batch would fill the exporter's queue
 _FLUSH_SECONDS = 2
@@ -41,8 +38,14 @@ class Trace:
         ids = span.get_span_context()
         self.log_fields = {"trace_id": f"{ids.trace_id:032x}", "span_id": f"{ids.span_id:016x}"}
 
-    def end(self, method: str, route: str, status: int, record: "RequestRecord") -> None:
-        refusal = record.refusal
+    def end(
+        self,
+        method: str,
+        route: str,
+        status: int,
+        refusal: RequestError | None,
+        answer: Mapping[str, str | float],
+    ) -> None:
         span = self.span
         if method == "gRPC":
             span.update_name(route[1:])
@@ -51,9 +54,7 @@ class Trace:
             span.update_name(f"{method} {route}")
             span.set_attributes({"http.request.method": method, "http.route": route})
             span.set_attribute("http.response.status_code", status)
-        if facts := record.describe_answer():
-            span.set_attributes({f"foveate.{name}": facts[name] for name in ("model", "version")})
-            span.set_attributes({"foveate.views": record.views, "foveate.boxes": record.boxes})
+        span.set_attributes({f"foveate.{name}": fact for name, fact in answer.items()})
         if refusal:
             span.set_attribute("error.type", refusal.code)
         if status >= 500:  # by OpenTelemetry's conventions, a client's fault is no server's error

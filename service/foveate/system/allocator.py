@@ -25,8 +25,9 @@ class Allocator:
                 return start
         return None
 
-    def size_at(self, start: int) -> int:
-        return self._ends[start] - start
+    def split(self, start: int, size: int) -> None:
+        """Makes two ranges of one, the first of that size. Each is then freed on its own."""
+        self._ends[start + size], self._ends[start] = self._ends[start], start + size
 
     def free(self, start: int) -> None:
         end = self._ends.pop(start)

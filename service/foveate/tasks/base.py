@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -12,7 +12,7 @@ from foveate.images.geometry import Size, Window
 from foveate.tasks.input import Input
 
 Outputs = Sequence[np.ndarray]
-"""What a graph made of each of the self-check's two pictures."""
+"""A graph has made one of these of each of the self-check's two pictures."""
 
 # As strict as a cosine of 0.99, which leaves room for other GPUs, and it sees a wrong scale too.
 _MAX_RELATIVE_ERROR = 0.14
@@ -21,22 +21,29 @@ TOLERANCE = 0.25
 """Two versions' numbers agree within this share of an output's spread, or of a vector's length."""
 
 
+class Selection(NamedTuple):
+    """Says what a client wants of one head. With only a head, it wants the whole output."""
+
+    head: str
+    top_k: int | None = None
+    threshold: float | Literal["model"] | None = None
+
+
 class Task(ABC):
-    """How one of a model's outputs is finished and checked."""
+    """Says how one of a model's outputs is postprocessed, checked and compared."""
 
     name: ClassVar[str]
     noun: ClassVar[str]
-    """What a message calls such a model."""
+    """A message calls such a model this."""
     tensor: ClassVar[str]
-    """What the output is called, unless the manifest names it."""
+    """The output has this name, unless the manifest gives another."""
     usual_model: ClassVar[str] = ""
     """The catalogue's model for this task."""
     labelled: ClassVar[bool] = False
-    dtype: ClassVar[np.dtype[Any]]
     patience: ClassVar[int] = 1
-    """How many times `hang_timeout` one batch may take."""
+    """One batch may take this many times `hang_timeout`."""
     always_admitted: ClassVar[int] = 3
-    """So few views are let in whatever the expected wait, which they then correct."""
+    """This many views are let in whatever wait is expected, so that the estimate can recover."""
 
     def __init__(self, input: Input, output: Mapping[str, Any], labels: Sequence[str]) -> None:
         """`output` is the manifest's `[output]` table. Raises ValueError if it does not suit."""
@@ -50,15 +57,11 @@ class Task(ABC):
 
     @abstractmethod
     def describe(self) -> str:
-        """The output's size, for `foveate list`."""
+        """Gives the output's size, for `foveate list`."""
 
     @abstractmethod
     def window(self, picture: Size, max_side: int) -> Window:
-        """What the model sees of an upright picture."""
-
-    @abstractmethod
-    def output_shape(self, window: Window) -> tuple[int, ...]:
-        """Of one view's finished output."""
+        """Gives the part of an upright picture that the model sees."""
 
     def postprocess(self, outputs: np.ndarray) -> np.ndarray:
         """Turns a batch of the graph's outputs into what clients get."""
@@ -83,17 +86,16 @@ class NoOptions(BaseModel):
 class RowTask(Task):
     """A task that turns a view of fixed size into a row of numbers. It gets routes of its name."""
 
-    dtype = np.dtype(np.float32)
     summary: ClassVar[str]
-    """What the route gives for a picture, for the OpenAPI document."""
+    """The OpenAPI document says that the route gives this for a picture."""
     options: ClassVar[type[BaseModel]] = NoOptions
-    """What a request may ask of it."""
+    """A request may have these options."""
     reply: ClassVar[type[BaseModel]]
-    """The one member that `to_json` writes, under the name of a reply that holds it."""
+    """A reply has this name, and the one member that `to_json` writes."""
     width: int
-    """How many numbers a finished row has."""
+    """A postprocessed row has this many numbers."""
     graph_width: int
-    """How many of them the graph gives."""
+    """The graph gives this many for it."""
 
     def __init__(self, input: Input, output: Mapping[str, Any], labels: Sequence[str]) -> None:
         super().__init__(input, output, labels)
@@ -103,15 +105,21 @@ class RowTask(Task):
     def window(self, picture: Size, max_side: int) -> Window:
         return self.input.window(picture)
 
-    def output_shape(self, window: Window) -> tuple[int, ...]:
-        return (self.width,)
-
-    def check_options(self, options: Any) -> None:
+    def selection(self, head: str, options: Any) -> Selection:
         """Raises BadParameter for options that make no sense for this model."""
+        return Selection(head)
+
+    def count(self, rows: np.ndarray, selection: Selection) -> list[int]:
+        """Says how many predictions `select` would give for each row."""
+        return [0] * len(rows)
+
+    def select(self, rows: np.ndarray, selection: Selection) -> Sequence[Any]:
+        """Gives a result for each of a batch's postprocessed rows."""
+        return list(rows)
 
     @abstractmethod
-    def to_json(self, row: np.ndarray, options: Any) -> str:
-        """A finished row as a member of a JSON object."""
+    def to_json(self, result: Any) -> str:
+        """Writes what a request to the task's own route selects, as a member of a JSON object."""
 
     @property
     @abstractmethod

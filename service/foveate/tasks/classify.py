@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, FiniteFloat, GetPydanticSchema, PositiveI
 from pydantic_core.core_schema import custom_error_schema
 
 from foveate.errors import BadParameter, ModelError
-from foveate.tasks.base import TOLERANCE, Outputs, RowTask
+from foveate.tasks.base import TOLERANCE, Outputs, RowTask, Selection
 from foveate.tasks.input import Input, Table
 
 Activation = Literal["softmax", "sigmoid", "none"]
@@ -23,9 +23,12 @@ Threshold = Annotated[
         )
     ),
 ]
+Ranked = tuple[list[int], list[float]]
+"""It has the indexes of some classes and their scores, the best first."""
 
 _MAX_SIGMOID_ERROR = 0.05
 _USUAL_TOP_K = 5
+_FEW = 100  # this many passes over the scores are quicker than sorting them
 _USUAL_THRESHOLD = 0.5
 _ROUNDING = 1e-3  # FP16 changes a number by this share, even where the output has no spread
 _RULES = {
@@ -82,7 +85,7 @@ class Classify(RowTask):
     def describe(self) -> str:
         return f"{self.width} classes"
 
-    def check_options(self, options: Ranking) -> None:
+    def selection(self, head: str, options: Ranking) -> Selection:
         if options.threshold == "model":
             if not self.output.thresholds:
                 raise BadParameter("threshold: this model stores no thresholds. Give a number.")
@@ -90,20 +93,36 @@ class Classify(RowTask):
             raise BadParameter(
                 f"threshold: this model's scores run from 0 to 1, not to {options.threshold:g}."
             )
+        usual = _USUAL_TOP_K if options.threshold is None else self.width
+        return Selection(head, options.top_k or usual, options.threshold)
 
-    def chosen(self, scores: np.ndarray, options: Ranking) -> list[int]:
-        """The classes that a request asks for, the best first."""
-        if options.threshold is None:
-            return best_classes(scores, options.top_k or _USUAL_TOP_K)
-        least = self._thresholds if options.threshold == "model" else np.float64(options.threshold)
-        (passing,) = (scores >= least).nonzero()
-        order = np.argsort(-scores[passing], kind="stable")[: options.top_k]
-        return list(passing[order].tolist())
+    def count(self, rows: np.ndarray, selection: Selection) -> list[int]:
+        most = min(selection.top_k or 0, self.width)
+        if selection.threshold is None:
+            return [most] * len(rows)
+        return list(self._passing(rows, selection).sum(axis=1).clip(max=most).tolist())
 
-    def to_json(self, row: np.ndarray, options: Ranking) -> str:
+    def select(self, rows: np.ndarray, selection: Selection) -> Sequence[Ranked | np.ndarray]:
+        if not selection.top_k:
+            return list(rows)
+        counts = self.count(rows, selection)
+        if selection.threshold is not None:
+            rows = np.where(self._passing(rows, selection), rows, -np.inf)
+        indexes = best_classes(rows, max(counts, default=0))
+        ranked = indexes.tolist(), np.take_along_axis(rows, indexes, axis=1).tolist(), counts
+        return [(best[:n], scores[:n]) for best, scores, n in zip(*ranked, strict=True)]
+
+    def to_json(self, result: Ranked) -> str:
         starts = self._starts
-        items = [f"{starts[index]}{row.item(index):.6g}}}" for index in self.chosen(row, options)]
+        items = [f"{starts[index]}{score:.6g}}}" for index, score in zip(*result, strict=True)]
         return f'"predictions":[{",".join(items)}]'
+
+    def best(self, result: Ranked | np.ndarray) -> tuple[str, float] | None:
+        """Gives the best label of a result and its score, unless no label has passed."""
+        if isinstance(result, np.ndarray):
+            return self.labels[int(result.argmax())], float(result.max())
+        indexes, scores = result
+        return (self.labels[indexes[0]], scores[0]) if indexes else None
 
     def postprocess(self, outputs: np.ndarray) -> np.ndarray:
         if self.activation == "softmax":
@@ -165,8 +184,12 @@ class Classify(RowTask):
         labels = enumerate(map(json.dumps, self.labels))
         return [f'{{"index":{index},"label":{label},"score":' for index, label in labels]
 
+    def _passing(self, rows: np.ndarray, selection: Selection) -> np.ndarray:
+        least = selection.threshold
+        return np.asarray(rows >= (self._thresholds if least == "model" else np.float64(least)))
+
     def _is_binary(self, row: np.ndarray) -> bool:
-        """Whether one logit decides between two labels."""
+        """Says whether one logit decides between two labels."""
         return self.activation == "sigmoid" and row.shape == (1,) and self.width == 2
 
 
@@ -182,6 +205,13 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return scores
 
 
-def best_classes(scores: np.ndarray, count: int) -> list[int]:
-    count = min(count, len(scores))
-    return sorted(scores.argpartition(-count)[-count:].tolist(), key=scores.item, reverse=True)
+def best_classes(rows: np.ndarray, count: int) -> np.ndarray:
+    """Gives each row's best classes in order. Of equal scores, the lower index comes first."""
+    if count > _FEW:
+        return np.argsort(-rows, axis=1, kind="stable")[:, :count]
+    left, each = rows.copy(), np.arange(len(rows))
+    indexes = np.empty((len(rows), count), np.intp)
+    for place in range(count):
+        indexes[:, place] = best = left.argmax(axis=1)
+        left[each, best] = -np.inf
+    return indexes

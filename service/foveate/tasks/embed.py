@@ -35,8 +35,8 @@ class Embed(RowTask):
     def describe(self) -> str:
         return f"{self.width} numbers"
 
-    def to_json(self, row: np.ndarray, options: object) -> str:
-        return f'"embedding":{to_json(row.tolist()).decode()}'
+    def to_json(self, result: np.ndarray) -> str:
+        return f'"embedding":{to_json(result.tolist()).decode()}'
 
     @property
     def rule(self) -> str:

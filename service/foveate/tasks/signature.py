@@ -6,7 +6,6 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from foveate.errors import BadParameter, ModelError
-from foveate.images.geometry import Window
 from foveate.tasks.base import Outputs, RowTask, Task
 
 
@@ -16,27 +15,24 @@ class Signature:
     def __init__(self, heads: Mapping[str, Task]) -> None:
         self.heads = heads
         self.first = first = next(iter(heads.values()))
-        self.input, self.dtype, self.window = first.input, first.dtype, first.window
+        self.input, self.window = first.input, first.window
         self._heads_by_task: dict[str, list[str]] = {}
         for name, head in heads.items():
             self._heads_by_task.setdefault(head.name, []).append(name)
         self.tasks = list(self._heads_by_task)
         self.rows = {name: head for name, head in heads.items() if isinstance(head, RowTask)}
+        self.is_style = not self.rows
+        """A style takes one whole picture of any size, and gives a picture."""
         if len(heads) > max(1, len(self.rows)):
             raise ValueError("a model with several heads must give a row of numbers for each")
         leading = list(self.rows.values())[:-1]
         self._in_graph = self._parts(head.graph_width for head in leading)
         self._finished = self._parts(head.width for head in leading)
-        self._width = sum(head.width for head in self.rows.values())
 
     def describe(self) -> str:
-        """Its sizes, for `foveate list`."""
+        """Gives its sizes, for `foveate list`."""
         size = ["x".join(map(str, self.input.size))] if self.input.size else []
         return ", ".join([*size, *(head.describe() for head in self.heads.values())])
-
-    def output_shape(self, window: Window) -> tuple[int, ...]:
-        """Of one view's finished output."""
-        return (self._width,) if self.rows else self.first.output_shape(window)
 
     def postprocess(self, outputs: np.ndarray) -> np.ndarray:
         """Turns a batch of the graph's outputs into what clients get."""
@@ -46,11 +42,11 @@ class Signature:
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def part(self, finished: np.ndarray, head: str) -> np.ndarray:
-        """One head's share of a finished output, or of a batch of them."""
+        """Gives one head's share of a postprocessed output, or of a batch of them."""
         return finished[..., self._finished[head]]
 
     def head_for(self, task: str, name: str | None) -> str:
-        """The output that a request for this task means."""
+        """Names the output that a request for this task means."""
         names = self._heads_by_task[task]
         if name in names or (not name and len(names) == 1):
             return name or names[0]
@@ -59,15 +55,12 @@ class Signature:
             f"output: {fault}. The model's outputs to {task} are: {', '.join(names)}."
         )
 
-    def best(self, finished: np.ndarray) -> tuple[list[str], list[float]]:
-        """The best label of each output in a batch, and its score. Empty with no classifier."""
-        for name, head in self.heads.items():
-            if head.labelled:
-                scores = self.part(finished, name)
-                classes = scores.argmax(axis=1).tolist()
-                best = [scores.item(row, index) for row, index in enumerate(classes)]
-                return [head.labels[index] for index in classes], best
-        return [], []
+    def counterpart(self, other: "Signature", head: str) -> str | None:
+        """Names the head that would answer what one of another version's heads does."""
+        task = other.heads[head].name
+        names = self._heads_by_task.get(task, [])
+        alone = len(names) == len(other._heads_by_task[task]) == 1
+        return head if head in names else names[0] if alone else None
 
     def check_sense(self, outputs: Outputs) -> None:
         """Judges what can be judged with nothing to compare against. Raises ModelError."""

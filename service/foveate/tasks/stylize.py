@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 
 from foveate.errors import ModelError
@@ -25,7 +24,6 @@ class Output(Table):
 class Stylize(Task):
     name, noun, usual_model = "stylize", "style", "mosaic"
     tensor = "picture"
-    dtype = np.dtype(np.uint8)
     patience = 10  # a large picture takes a small CPU far longer than any batch of crops
     always_admitted = 1  # styles run strictly in turn, so a second can't overtake a slow first
 
@@ -40,9 +38,6 @@ class Stylize(Task):
 
     def window(self, picture: Size, max_side: int) -> Window:
         return fit_and_pad(picture, max_side, self.output.multiple)
-
-    def output_shape(self, window: Window) -> tuple[int, ...]:
-        return window.resized_height, window.resized_width, 3
 
     def compare(self, got: Outputs, expected: Outputs) -> None:
         if (worst := min(map(psnr, got, expected))) < _MIN_PSNR:

@@ -1,4 +1,4 @@
-"""The worker process. Its main thread only watches the others and reports to the supervisor."""
+"""The worker process: a shell that joins the loop to the front ends' sockets."""
 
 import logging
 import os
@@ -10,49 +10,57 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from foveate.backends.base import usual_decoder
-from foveate.backends.devices import open_backend
-from foveate.channel.messages import Queue
+from foveate.backends.devices import open_backend, take_over
 from foveate.channel.supervision import ChildConfig, Report
+from foveate.core.loop import Loop
+from foveate.core.models import LoadedModel
 from foveate.errors import SetupError, one_line
 from foveate.lifecycle.loader import Loader
 from foveate.monitoring import logs
 from foveate.monitoring.metrics import Metrics
 from foveate.system import processes
-from foveate.worker.intake import Intake
 from foveate.worker.peers import Peers
 from foveate.worker.publisher import StatusPublisher
-from foveate.worker.runner import Runner
-from foveate.worker.shadows import Shadows
+from foveate.worker.recorder import Recorder
 
-_OTHER_RUNNERS = [Queue.PROGRESSIVE, Queue.PROGRESSIVE, Queue.SLOW, Queue.SLOW, Queue.ANY_SIZE]
 _BEAT_SECONDS = 0.1
 _BEATS_PER_MEMORY_READING = 20
 
 log = logging.getLogger("foveate.worker")
 
 
-def serve(child: ChildConfig, metrics: Metrics) -> None:
-    settings = child.settings
-    backend = open_backend(child.device, settings)
-    peers = Peers(socket.socket(fileno=child.listener), backend.pin)
-    intake = Intake(peers, backend.batch_pixels, backend.max_gap)
-    loader = Loader(
-        backend, intake.models, StatusPublisher(peers, metrics).publish, settings, child.state
-    )
-    queues = [Queue.QUICK] * backend.threads + _OTHER_RUNNERS
-    shadows = Shadows(intake, metrics)
-    runners = [Runner(each, intake, backend, shadows, metrics, settings) for each in queues]
+def answer_jobs(loop: Loop, peers: Peers, recorder: Recorder) -> None:
+    while True:
+        loop.wait(peers.fileno())
+        if finished := loop.step(peers.receive()):
+            recorder.finished(finished)
+            peers.reply(finished)
 
+
+def serve(child: ChildConfig, metrics: Metrics) -> None:
+    """Starts the worker's threads, and then only watches them and reports to the supervisor."""
     failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()
 
-    def guarded(work: Callable[[], None]) -> None:
-        try:
-            work()
-        except Exception as error:
-            failures.put(error)
+    def start(work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                failures.put(error)
 
-    for work in (*(runner.serve for runner in runners), shadows.serve, loader.serve):
-        threading.Thread(target=guarded, args=[work], daemon=True).start()
+        threading.Thread(target=guarded, daemon=True).start()
+
+    settings = child.settings
+    take_over(child.device)
+    backend = open_backend(child.device, settings)
+    models: dict[int, LoadedModel] = {}
+    peers = Peers(socket.socket(fileno=child.listener), backend.pin)
+    loader = Loader(backend, models, StatusPublisher(peers, metrics).publish, settings, child.state)
+    start(peers.keep_accepting)
+    start(loader.serve)
+    recorder = Recorder(metrics)
+    loop = Loop(backend, models, settings, recorder)  # this waits for the decoders to open
+    start(lambda: answer_jobs(loop, peers, recorder))
 
     decoder = usual_decoder(backend.stage.decoders)
     metrics.worker_info(child.device, backend.runtime, decoder).set(1)
@@ -64,7 +72,7 @@ def serve(child: ChildConfig, metrics: Metrics) -> None:
         for _ in range(_BEATS_PER_MEMORY_READING):
             with suppress(queue.Empty):
                 raise failures.get(timeout=_BEAT_SECONDS)
-            if any(runner.stuck for runner in runners):
+            if loop.is_stuck:
                 raise TimeoutError("A batch has hung")
             Report(ready=summary if loader.ready else None).send(child.reports)
 

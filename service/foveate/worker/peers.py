@@ -1,78 +1,68 @@
 """A worker's connections to the front ends."""
 
-import itertools
 import select
 import socket
 import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 
-import numpy as np
-
-from foveate.channel import messages
-from foveate.channel.messages import RESULT, JobStatus
 from foveate.channel.peer import Peer, Pin
-
-# Edge-triggered, an event wakes only the runner that went idle last, whose caches are still warm.
-WAKE_ONE = select.EPOLLIN | select.EPOLLET
+from foveate.core.batches import JobState
+from foveate.core.jobs import JobResult
 
 
 class Peers:
     def __init__(self, listener: socket.socket, pin: Pin) -> None:
-        self.by_id: dict[int, Peer] = {}  # replaced, never changed: other threads read it
-        self.poller = select.epoll()
-        self.poller.register(listener, select.EPOLLIN)
-        listener.setblocking(False)
         self._listener, self._pin = listener, pin
-        self._status = b""
-        self._publishing = threading.Lock()
+        self._by_fd: dict[int, Peer] = {}
+        self._poller = select.epoll()
+        self._status = ""
+        self._lock = threading.Lock()
 
-    def publish(self, status: bytes) -> None:
+    def fileno(self) -> int:
+        """Gives a descriptor that can be read whenever `receive` has something."""
+        return self._poller.fileno()
+
+    def keep_accepting(self) -> None:
+        """Runs on a thread of its own, because pinning a front end's memory takes a while."""
+        self._listener.setblocking(True)
+        while True:
+            with suppress(EOFError, ConnectionError):
+                self._add(Peer(self._listener.accept()[0], self._pin))
+
+    def publish(self, status: str) -> None:
         """Tells every front end, those to come too."""
-        with self._publishing:
+        with self._lock:
             self._status = status
-            for peer in self.by_id.values():
-                peer.send(messages.STATUS, status)
+            for peer in self._by_fd.values():
+                peer.send([status])
 
-    def read(self, events: list[tuple[int, int]], on_gone: Callable[[int], None]) -> bytes:
-        """The records of the whole jobs that have come. One thread may call this at a time."""
-        arrived = b""
-        for fd, event in events:
-            if peer := self.by_id.get(fd):
-                try:
-                    arrived += peer.receive(hung_up=bool(event & select.EPOLLHUP))
-                except (EOFError, ConnectionError):
-                    on_gone(peer.id)
-                    self._forget(peer)
-            elif fd == self._listener.fileno():
-                self._accept()
+    def receive(self) -> list[JobState]:
+        """Gives the jobs that have come, and does not wait."""
+        arrived = []
+        for fd, _ in self._poller.poll(0):
+            try:
+                arrived += self._by_fd[fd].receive()
+            except (EOFError, ConnectionError):
+                self._remove(fd)
         return arrived
 
-    def _accept(self) -> None:
-        try:
-            peer = Peer(self._listener.accept()[0], self._pin)
-        except (BlockingIOError, EOFError, ConnectionError):
-            return
-        self.poller.register(peer.id, WAKE_ONE)
-        with self._publishing:
-            self.by_id = self.by_id | {peer.id: peer}
+    def reply(self, finished: Iterable[JobState]) -> None:
+        results: dict[Peer, list[JobResult]] = defaultdict(list)
+        for state in finished:
+            results[state.owner].append(state.result())
+        for peer, own in results.items():
+            peer.reply(own)
+
+    def _add(self, peer: Peer) -> None:
+        with self._lock:
+            self._by_fd[peer.fd] = peer
+            self._poller.register(peer.fd, select.EPOLLIN)
             if self._status:
-                peer.send(messages.STATUS, self._status)
+                peer.send([self._status])
 
-    def _forget(self, peer: Peer) -> None:
-        self.poller.unregister(peer.id)
-        self.by_id = {key: other for key, other in self.by_id.items() if other is not peer}
-        peer.close()
-
-
-def results_for(jobs: np.ndarray, status: JobStatus) -> np.ndarray:
-    results = np.zeros(len(jobs), RESULT)
-    results["id"], results["status"] = jobs["id"], status
-    return results
-
-
-def reply(peers: dict[int, Peer], jobs: np.ndarray, results: np.ndarray) -> None:
-    """A front end's jobs arrive together, so its results lie side by side."""
-    records, end = results.tobytes(), 0
-    for peer_id, run in itertools.groupby(jobs["peer"].tolist()):
-        start, end = end, end + len(list(run)) * RESULT.itemsize
-        peers[peer_id].send(messages.RESULTS, records[start:end])
+    def _remove(self, fd: int) -> None:
+        with self._lock:
+            self._poller.unregister(fd)
+            self._by_fd.pop(fd).close()

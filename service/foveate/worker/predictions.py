@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import ClassVar
 
-from foveate.channel.status import ModelKey
+from foveate.core.models import ModelKey
 from foveate.monitoring.metrics import Metrics
 from foveate.monitoring.series import Series
 
@@ -33,15 +32,11 @@ class _Labels:
 
 
 class Predictions:
-    _labels: ClassVar[dict[ModelKey, _Labels]] = defaultdict(_Labels)
-    """A worker's runners share this."""
-
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
+        self._labels: dict[ModelKey, _Labels] = defaultdict(_Labels)
 
     def count(self, key: ModelKey, labels: Sequence[str], scores: Sequence[float]) -> None:
-        if not labels:
-            return
         named = self._labels[key].named
         observe = self._metrics.best_score(key.name, key.version).observe
         for label, score in zip(labels, scores, strict=True):

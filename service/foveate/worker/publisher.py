@@ -3,7 +3,8 @@
 import logging
 import math
 
-from foveate.channel.status import ModelKey, ModelStatus, WorkerStatus
+from foveate.channel.status import ModelStatus, WorkerStatus
+from foveate.core.models import ModelKey
 from foveate.monitoring.metrics import Metrics
 from foveate.worker.peers import Peers
 
@@ -39,11 +40,13 @@ class StatusPublisher:
             if before.get(name) != status.models.get(name):
                 self._report(name, before.get(name), status.models.get(name))
         self._last = status
-        self._peers.publish(status.model_dump_json().encode())
+        self._peers.publish(status.model_dump_json())
 
     def _report(self, name: str, old: ModelStatus | None, new: ModelStatus | None) -> None:
         # A series can't be taken back from the other processes, so an unloaded model's is NaN.
         self._metrics.model_ready(name).set(new.state == "ready" if new else math.nan)
+        if not old:
+            self._metrics.model_queue_depth(name).set(0)
         versions = new.versions if new else []
         self._report_fallbacks(name, dict(item for v in versions for item in v.fallbacks.items()))
         for status, ended in ((old, True), (new, False)):

@@ -16,7 +16,7 @@ from foveate.serving.admission import Call
 from foveate.serving.inference import InferRequest, InferResult
 from foveate.serving.request_log import RequestRecord
 from foveate.serving.service import Service
-from foveate.tasks.classify import best_classes
+from foveate.tasks.base import Selection
 from foveate.tasks.signature import Signature
 
 SERVER_METADATA: dict[str, Any] = {
@@ -65,7 +65,7 @@ def find(service: Service, name: str, version: str) -> ServedModel:
 
 
 def _with_tensor(model: ServedModel) -> ServedModel:
-    if not model.signature.rows:
+    if model.signature.is_style:
         raise WrongTask(
             f"The model {model.name} is for /{model.signature.first.name}, and gives no tensor."
         )
@@ -128,15 +128,20 @@ async def infer(
     wanted: Sequence[Wanted],
     bits: int | None,
 ) -> list[Output]:
-    signature, order = model.signature, InferRequest((model,), bits=bits)
-    wanted = _checked(model, wanted)
+    signature, wanted = model.signature, _checked(model, wanted)
+    selections = tuple(Selection(each.name, each.classes or None) for each in wanted)
+    request = InferRequest((model,), (selections,), bits=bits)
 
     # Each picture's rows are written as they come, because all at once could hold up others.
-    def write(answer: InferResult) -> list[bytes]:
-        return [_write_row(signature, answer, each) for each in wanted]
+    def write(result: InferResult) -> list[bytes]:
+        return [
+            _write_row(signature, *each) for each in zip(wanted, result.outputs[0], strict=True)
+        ]
 
     rows: list[list[bytes]] = []
-    for each in await service.pipeline.run_many(call, order, pictures, write):
+    for each in await service.pipeline.run_many(
+        call, [(request, data) for data in pictures], write
+    ):
         if isinstance(each, RequestError):  # a tensor has no place for one picture's error
             raise type(each)(f"image[{len(rows)}]: {each}" if len(pictures) > 1 else str(each))
         rows.append(each)
@@ -166,15 +171,11 @@ def _checked(model: ServedModel, wanted: Sequence[Wanted]) -> list[Wanted]:
     return list(named.values())
 
 
-def _write_row(signature: Signature, answer: InferResult, wanted: Wanted) -> bytes:
-    numbers = signature.part(answer.output, wanted.name)
+def _write_row(signature: Signature, wanted: Wanted, output: Any) -> bytes:
     if not wanted.classes:
-        if wanted.binary:
-            return numbers.astype("<f4", copy=False).tobytes()
-        return to_json(numbers.tolist())[1:-1]
+        return bytes(output.astype("<f4")) if wanted.binary else to_json(output.tolist())[1:-1]
     labels = signature.rows[wanted.name].labels
-    best = best_classes(numbers, wanted.classes)
-    texts = [f"{numbers.item(index):f}:{index}:{labels[index]}" for index in best]
+    texts = [f"{score:f}:{index}:{labels[index]}" for index, score in zip(*output, strict=True)]
     if wanted.binary:
         return b"".join([_LENGTH.pack(len(text)) + text for text in map(str.encode, texts)])
     return to_json(texts)[1:-1]

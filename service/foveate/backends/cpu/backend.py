@@ -1,35 +1,41 @@
-"""The back end for any CPU."""
+"""The back end for any CPU. A pool of threads stands where a GPU has its streams."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 
-from foveate.backends.base import Model, Progress
+from foveate.backends.base import CPU_DECODER, Inference, Model, Progress
 from foveate.backends.cpu.model import CpuModel
-from foveate.backends.cpu.stage import LIMITS, CpuStage
-from foveate.images.records import MAX_PIXELS
+from foveate.backends.cpu.stage import CpuStage
+from foveate.images.records import Views
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
-from foveate.system import heap
+
+_THREADS = 8  # one for each of the scheduler's slots, so that no batch waits for a thread
 
 
 class CpuBackend:
     runtime = CpuModel.runtime
-    threads = 2  # one resizes while the other infers
-    max_gap = 0.0  # its work is done outside Python's lock
-    batch_pixels = MAX_PIXELS
     is_open = True
 
     def __init__(self, device: str, settings: Settings) -> None:
-        heap.share_between_threads()
         self.device = device
         wanted = settings.device != "auto"
         self.fallbacks = {} if wanted else {"device": "No NVIDIA GPU is visible: using the CPU"}
-        if settings.decoder in ("cuda", "hardware"):
-            self.fallbacks["decoder"] = f"The {settings.decoder} decoder needs a GPU: using the CPU"
-        self.stage = CpuStage([] if settings.decoder == "cpu" else [LIMITS])
+        if settings.decoder == "cuda":
+            self.fallbacks["decoder"] = "The cuda decoder needs a GPU: using the CPU"
+        self._threads = ThreadPoolExecutor(_THREADS)
+        self.stage = CpuStage([] if settings.decoder == "cpu" else [CPU_DECODER], self._threads)
 
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         progress("loading into ONNX Runtime")
         return CpuModel(stored)
+
+    def submit(self, model: Model, views: Views, as_jpeg: bool) -> Future[Inference]:
+        return self._threads.submit(model.run, views, as_jpeg)
+
+    def in_use(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
         return lambda: None

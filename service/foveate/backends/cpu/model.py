@@ -19,6 +19,7 @@ _MAX_BATCH = 4
 
 class CpuModel:
     runtime = f"onnxruntime {onnxruntime.__version__}"
+    gather = 1
 
     def __init__(self, stored: StoredModel) -> None:
         self._reference = reference = Reference(stored)
@@ -26,6 +27,7 @@ class CpuModel:
         largest = min(_MAX_BATCH, stored.manifest.max_batch or _MAX_BATCH)
         batches = reference.batches and not unbatchable
         self.batch_sizes = list(range(1, largest + 1)) if batches else [1]
+        self.slots = 1 if stored.signature.is_style else 2  # one resizes while the other infers
         self.precision = "int8" if stored.manifest.precision == "int8" else "fp32"
         self.instance_norm = "native" if reference.has_instance_norm else None
         self.fallbacks = {"batching": unbatchable} if unbatchable else {}

@@ -1,41 +1,54 @@
-"""libjpeg in the worker, so that JPEGs take the same route with a GPU and without one."""
+"""Decodes JPEGs with libjpeg, on the back end's threads."""
 
 import ctypes
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from foveate.backends.base import ALL_SAMPLINGS, CPU_DECODER, PIXELS, DecodedBatch, DecoderLimits
+from foveate.backends.base import DecodedPictures
+from foveate.decoders.base import PIXELS
 from foveate.errors import RequestError
 from foveate.images.decode import decode
-from foveate.images.records import Pictures, Pixels, pixel_counts, pixels_of
-
-# A larger picture would hold up its batch, so a front end decodes it.
-LIMITS = DecoderLimits(CPU_DECODER, ALL_SAMPLINGS, max_pixels=2_000_000)
+from foveate.images.records import MAX_PIXELS, Pictures, Pixels, pixels_of
 
 
 class CpuStage:
-    def __init__(self, decoders: list[DecoderLimits]) -> None:
-        self.decoders = decoders
+    """Each picture gets an array of its own, so the scheduler's offsets mean nothing here."""
 
-    @contextmanager
-    def decoded(self, pictures: Pictures, decoders: Sequence[int]) -> Iterator[DecodedBatch]:
-        held, failed = [], []
-        for row, (picture, size) in enumerate(zip(pictures, pixel_counts(pictures), strict=True)):
-            # A copy, because a front end takes its memory back as soon as it has the answer.
-            pixels = pixels_of(picture).copy() if decoders[row] == PIXELS else decode_jpeg(picture)
-            if pixels is None or pixels.size != 3 * size:
-                failed.append(row)
-                pixels = np.empty(0, np.uint8)
-            held.append(pixels)
-        yield DecodedBatch(np.array([pixels.ctypes.data for pixels in held]), failed)
+    memory_bytes = 1 << 60
+    batch_bytes = 3 * MAX_PIXELS
+
+    def __init__(self, decoders: list[str], threads: Executor) -> None:
+        self.decoders = decoders
+        self._threads = threads
+
+    def submit(
+        self, decoder: str, pictures: Pictures, targets: Sequence[int], scratch: Sequence[int]
+    ) -> Future[DecodedPictures]:
+        def work() -> DecodedPictures:
+            arrays = [*map(_copy if decoder == PIXELS.name else decode_jpeg, pictures)]
+            addresses = [0 if each is None else each.ctypes.data for each in arrays]
+            return DecodedPictures(addresses, arrays)
+
+        return self._threads.submit(work)
+
+    def uploaded(self, pictures: Sequence[Pixels]) -> AbstractContextManager[list[int]]:
+        return nullcontext([picture.ctypes.data for picture in pictures])
+
+
+def _copy(picture: np.void) -> Pixels | None:
+    """A shadow may still need the pixels after the job's sender has taken its memory back."""
+    return pixels_of(picture).copy()
 
 
 def decode_jpeg(picture: np.void) -> Pixels | None:
-    """None for a bad file. Its front end then tries it, and words what is wrong."""
-    data = ctypes.string_at(int(picture["address"]), int(picture["jpeg_size"]))
+    """Gives None for a bad file. Its sender then decodes it, and so learns what is wrong."""
+    data = ctypes.string_at(int(picture["address"]), int(picture["file_size"]))
     try:
-        return np.frombuffer(decode(data, "JPEG").bgr, np.uint8)
+        decoded = decode(data, "JPEG")
     except RequestError:
         return None
+    as_stated = decoded[1:3] == (picture["stored_width"], picture["stored_height"])
+    return np.frombuffer(decoded.bgr, np.uint8) if as_stated else None

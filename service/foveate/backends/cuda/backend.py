@@ -2,23 +2,27 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 
 import cupy
 
-from foveate.backends.base import Model, Progress
+from foveate.backends.base import Inference, Model, Progress, Work
 from foveate.backends.cuda import decoding, probes
+from foveate.backends.cuda.budget import Budget
 from foveate.backends.cuda.engines import libraries
+from foveate.backends.cuda.helpers import Helpers
 from foveate.backends.cuda.loading import EngineLoader
+from foveate.backends.cuda.models.rows import BatchModel
 from foveate.backends.cuda.pinning import PinnedRange
 from foveate.backends.cuda.stage import CudaStage
+from foveate.images.records import Views
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
 
+_STYLE_THREADS = 4
+
 
 class CudaBackend:
-    threads = 4  # one in the engine, and the three that keep the decoder busy meanwhile
-    max_gap = 0.015
-
     def __init__(self, device: str, settings: Settings) -> None:
         """The decoders open in the background, so that a first build need not wait for them."""
         helper = ThreadPoolExecutor(1)
@@ -28,10 +32,12 @@ class CudaBackend:
         choice = choosing.result()
         self.runtime = choice.libraries[0].title
         self.device = f"{device} ({gpu})"
-        self.batch_pixels = settings.gpu_megapixels * 10**6 // self.threads
         self._fallbacks = {"runtime": choice.fallback}
+        self._budget = Budget()
+        self._style_threads = Helpers(_STYLE_THREADS, self._budget)
+        memory_bytes = 3 * settings.gpu_megapixels * 10**6
         self._opening = opening = helper.submit(
-            decoding.open_stage, settings.decoder, settings.gpu_megapixels * 10**6
+            decoding.open_stage, settings.decoder, memory_bytes, self._budget
         )
         self._loader = EngineLoader(choice, gpu, lambda: opening.result()[0], settings)
         helper.shutdown(wait=False)
@@ -52,11 +58,19 @@ class CudaBackend:
     def load(self, stored: StoredModel, progress: Progress) -> Model:
         return self._loader.load(stored, progress)
 
+    def submit(self, model: Model, views: Views, as_jpeg: bool) -> Work[Inference]:
+        if isinstance(model, BatchModel):
+            return model.submit(views)
+        # A style may grow its buffers, and its JPEG encoder waits for the GPU.
+        return self._style_threads.submit(model.run, views, as_jpeg)
+
+    def in_use(self) -> AbstractContextManager[object]:
+        cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
+        return self._budget.part()
+
     def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
         """Spares the worker a copy of each picture."""
-        # Either keeps a capture out. A wait for the stage would hide a first build's progress.
-        with self.stage.budget.part() if self.is_open else self._loader.lock:
-            cupy.cuda.runtime.setDevice(0)
+        with self.in_use():
             try:
                 pinned = PinnedRange(fd, address, size)
             except cupy.cuda.runtime.CUDARuntimeError as error:
@@ -65,13 +79,13 @@ class CudaBackend:
                 return lambda: None
 
         def unpin() -> None:
-            with self.stage.budget.part():
+            with self.in_use():
                 pinned.close()
 
         return unpin
 
     def check_health(self) -> None:
-        with self._loader.lock:
+        with self.in_use():
             cupy.cuda.runtime.deviceSynchronize()  # an error that has killed the context repeats
 
     def memory(self) -> tuple[int, int]:

@@ -1,57 +1,65 @@
 """Opens the decoders that work on this GPU."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
 import cupy
-import cv2
 import numpy as np
 
-from foveate.backends import selfcheck
-from foveate.backends.cuda.decoders import hardware
+from foveate.backends.cuda.budget import Budget
 from foveate.backends.cuda.decoders.base import Decoder
-from foveate.backends.cuda.decoders.jpeg.decoder import BASELINE, PROGRESSIVE
+from foveate.backends.cuda.decoders.jpeg.decoder import BaselineDecoder, ProgressiveDecoder
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import Unavailable
-from foveate.images.samples import psnr, sample
+from foveate.images.decode import decode
+from foveate.images.records import PICTURE
+from foveate.images.upload import Upload
 
-_SAMPLINGS = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420)
+DECODERS: dict[str, Callable[[], Decoder]] = {
+    "baseline JPEG": BaselineDecoder,
+    "progressive JPEG": ProgressiveDecoder,
+}
+"""Each is listed under the name of its files, for messages."""
 
 
-def open_stage(setting: str, pixels: int) -> tuple[CudaStage, str | None]:
-    """With the decoders that pass their check, and why any others are not in use."""
+def open_stage(setting: str, memory_bytes: int, budget: Budget) -> tuple[CudaStage, str]:
+    """Gives a stage with the decoders that pass their check, and says why any others are not."""
+    decoders, causes = [], []
+    with ThreadPoolExecutor(len(DECODERS)) as threads:  # NVRTC compiles them side by side
+        for opening in [
+            threads.submit(open_decoder, kind) for kind in DECODERS if setting != "cpu"
+        ]:
+            try:
+                decoders.append(opening.result())
+            except Unavailable as error:
+                causes.append(str(error))
     cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
-    if setting == "cpu":
-        return CudaStage(pixels), None
-    try:  # the stage too: many processes on one card can use up the hardware's states
-        if setting == "hardware":  # never a stand-in, since it passes pixels that end early
-            return CudaStage(pixels, _hardware()), None
-        progressive, lack = _progressive()
-        return CudaStage(pixels, [checked(BASELINE), *progressive]), lack
-    except Unavailable as error:
-        cause = str(error)  # the error's traceback would keep a second budget on the GPU
-    return CudaStage(pixels), f"{cause}: decoding on the CPU"
+    return CudaStage(memory_bytes, decoders, budget), ". ".join(causes)
 
 
-def _progressive() -> tuple[list[Decoder], str | None]:
+def open_decoder(kind: str) -> Decoder:
+    """Raises Unavailable unless the decoder opens and agrees with the CPU."""
+    cupy.cuda.runtime.setDevice(0)
     try:
-        return [checked(PROGRESSIVE)], None
+        decoder = DECODERS[kind]()
+        for file in decoder.samples():
+            _check(decoder, file)
     except Unavailable as error:
-        return [], f"{error}: decoding progressive JPEGs on the CPU"
-
-
-def _hardware() -> list[Decoder]:
-    return [checked(hardware.open_decoder(interpolate)) for interpolate in (False, True)]
-
-
-def checked(decoder: Decoder) -> Decoder:
-    """Raises Unavailable unless the decoder agrees with the CPU."""
-    stage, name = CudaStage(0, [decoder._replace(states=1)]), decoder.limits.name
-    for seed, sampling in enumerate(_SAMPLINGS):
-        picture = sample(seed, sampling, decoder.limits.progressive)
-        pixels = np.empty_like(picture.bgr)
-        with stage.decoded(selfcheck.records([picture], as_files=True), [0]) as decoded:
-            if decoded.failed:
-                raise Unavailable(f"The {name} decoder refuses a plain JPEG")
-            stage.budget.memory.download(pixels, cupy.cuda.Stream.null)
-            cupy.cuda.Stream.null.synchronize()
-        if (agreement := psnr(pixels, picture.bgr)) < decoder.min_psnr:
-            raise Unavailable(f"The {name} decoder is only {agreement:.1f} dB from the CPU's")
+        raise Unavailable(f"The {kind} decoder fails. {error}: decoding those on the CPU") from None
     return decoder
+
+
+def _check(decoder: Decoder, file: bytes) -> None:
+    expected = np.frombuffer(decode(file, decoder.spec.format).bgr, np.uint8)
+    if not (claim := decoder.spec.claim(Upload([file]), None)):
+        raise Unavailable("It does not take a plain file")
+    payload = np.frombuffer(b"".join(claim.payload), np.uint8)
+    picture = np.array([(payload.ctypes.data, payload.size, *claim[:3])], PICTURE)
+    scratch = expected.size + -expected.size % 256
+    stage = CudaStage(scratch + claim.scratch_bytes, [decoder])
+    if not stage.submit(decoder.spec.name, picture, [0], [scratch]).result().addresses[0]:
+        raise Unavailable("It declines a plain file")
+    stage.memory.download(pixels := np.empty_like(expected), cupy.cuda.Stream.null)
+    cupy.cuda.Stream.null.synchronize()
+    if (error := np.abs(pixels.astype(int) - expected).max()) > decoder.tolerance:
+        raise Unavailable(f"Its pixels are up to {error} levels from the CPU's")

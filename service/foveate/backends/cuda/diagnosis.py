@@ -9,8 +9,6 @@ from foveate.backends import selfcheck
 from foveate.backends.cuda import decoding, probes
 from foveate.backends.cuda import instance_norm as norm
 from foveate.backends.cuda.backend import CudaBackend
-from foveate.backends.cuda.decoders import hardware
-from foveate.backends.cuda.decoders.jpeg.decoder import BASELINE, PROGRESSIVE
 from foveate.backends.cuda.kernels import Preprocessor
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import Unavailable
@@ -53,21 +51,8 @@ def instance_norm() -> str:
     return _within(output.get(), expected, _MAX_NORM_ERROR, "from float64")
 
 
-def jpeg_kernels(progressive: bool = False) -> str:
-    kind, decoder = ("progressive", PROGRESSIVE) if progressive else ("baseline", BASELINE)
-    try:
-        decoding.checked(decoder)
-    except Unavailable as error:
-        raise Unavailable(f"{error}. The CPU will decode {kind} JPEGs.") from None
-    return f"the decoder for {kind} JPEG agrees with the CPU"
-
-
-def jpeg_hardware() -> str:
-    try:
-        decoding.checked(hardware.open_decoder())
-    except Unavailable as error:
-        return f"not used, and the JPEG kernels don't need it ({error})"
-    return "the hardware decoder agrees with the CPU"
+def decoder(kind: str) -> str:
+    return f"the {decoding.open_decoder(kind).spec.name} decoder agrees with the CPU"
 
 
 def engine(stored: StoredModel, settings: Settings) -> str:

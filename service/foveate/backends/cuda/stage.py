@@ -1,65 +1,151 @@
 """Gets batches onto the GPU as BGR pixels, several at a time."""
 
-import queue
+import ctypes
+import functools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import accumulate
 
+import cupy
 import numpy as np
 
-from foveate.backends.base import PIXELS, DecodedBatch
-from foveate.backends.cuda import pinning
-from foveate.backends.cuda.budget import ALIGNMENT, Budget
-from foveate.backends.cuda.decoders.base import Decoder, DecoderState
-from foveate.backends.cuda.memory import own
-from foveate.images.records import Pictures, pixel_counts
+from foveate.backends.base import DecodedPictures, Work
+from foveate.backends.cuda import memory, pinning
+from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda.decoders.base import TABLE_BYTES, DecodeBatch, Decoder
+from foveate.backends.cuda.helpers import Helpers
+from foveate.backends.cuda.memory import Buffer
+from foveate.decoders.base import PIXELS
+from foveate.images.records import Pictures, Pixels, pixel_counts
 
-_SLACK = 4 << 20  # for the alignment
-_MAX_SPINNING_PICTURES, _MAX_SPINNING_BYTES = 2, 7_500_000
+_ABOVE_THE_ENGINES = -2  # decoding is many small kernels, which would each wait for an engine's
+_STAGING_STEP = 8 << 20  # growing stalls the whole device, so it should be rare
+
+
+class Slot:
+    """A stream and the pinned memory that one batch at a time needs."""
+
+    def __init__(self, max_batch: int) -> None:
+        self.stream = cupy.cuda.Stream(non_blocking=True, priority=_ABOVE_THE_ENGINES)
+        self.finished = cupy.cuda.Event(block=True, disable_timing=True)
+        self.table = memory.pinned(TABLE_BYTES * max_batch)
+        self.statuses = memory.pinned(4 * max_batch).view(np.int32)
+
+
+class Decoding:
+    """One batch on its way through a decoder, or through a plain copy if it has none."""
+
+    def __init__(
+        self,
+        decoder: Decoder | None,
+        slot: Slot,
+        free_slots: list[Slot],
+        pictures: Pictures,
+        targets: np.ndarray,
+        scratch: np.ndarray,
+    ) -> None:
+        self._decoder, self._slot, self._free_slots = decoder, slot, free_slots
+        count = len(pictures)
+        self._sizes = pictures["file_size"] if decoder else 3 * pixel_counts(pictures)
+        sources = pinning.device_addresses(pictures["address"], self._sizes)
+        lent = slot.table[: TABLE_BYTES * count], slot.statuses[:count], slot.stream
+        self._batch = DecodeBatch(pictures, sources, targets, scratch, *lent)
+
+    @property
+    def blocks(self) -> bool:
+        """It does if its decoder waits, or if a file lies where the GPU can't read it."""
+        return bool(self._decoder and self._decoder.blocks) or not self._batch.sources.all()
+
+    def enqueue(self) -> None:
+        batch = self._batch
+        batch.statuses[:] = bool(self._decoder)
+        if self._decoder:
+            self._decoder.enqueue(batch)
+        else:
+            sources = np.where(batch.sources, batch.sources, batch.pictures["address"])
+            for target, source, size in np.column_stack(
+                (batch.targets, sources, self._sizes)
+            ).tolist():
+                memory.copy(target, source, size, batch.stream)
+        self._slot.finished.record(batch.stream)
+
+    def run(self, spare_staging: list[np.ndarray]) -> DecodedPictures:
+        """Does all the work and waits for it, which the loop's own thread must not do."""
+        with self._staged(spare_staging) if self._decoder else nullcontext():
+            self.enqueue()
+            return self.result()
+
+    def done(self) -> bool:
+        return bool(self._slot.finished.done)
+
+    def result(self) -> DecodedPictures:
+        self._slot.finished.synchronize()
+        addresses = (self._batch.targets * (self._batch.statuses == 0)).tolist()
+        self._free_slots.append(self._slot)
+        return DecodedPictures(addresses, [None] * len(addresses))
+
+    @contextmanager
+    def _staged(self, spare: list[np.ndarray]) -> Iterator[None]:
+        """Copies the files that the GPU can't read to pinned memory."""
+        sources, addresses = self._batch.sources, self._batch.pictures["address"]
+        (rows,) = (sources == 0).nonzero()
+        sizes = self._sizes[rows].tolist()
+        *offsets, needed = accumulate((size + -size % 256 for size in sizes), initial=0)
+        try:
+            staging = spare.pop()
+        except IndexError:  # other batches have them all
+            staging = np.empty(0, np.uint8)
+        if len(staging) < needed:
+            staging = memory.pinned(needed + -needed % _STAGING_STEP)
+        sources[rows] = staging.ctypes.data + np.array(offsets)
+        for copy in zip(sources[rows].tolist(), addresses[rows].tolist(), sizes, strict=True):
+            ctypes.memmove(*copy)  # this lets go of the GIL
+        yield
+        spare.append(staging)
 
 
 class CudaStage:
-    def __init__(self, pixels: int, decoders: Sequence[Decoder] = ()) -> None:
-        self.decoders = [decoder.limits for decoder in decoders]
-        self.budget = Budget(3 * pixels + _SLACK)
-        # Last in, first out: a state takes memory only once it has been used.
-        self._states = [queue.LifoQueue[DecoderState]() for _ in decoders]
-        for states, decoder in zip(self._states, decoders, strict=True):
-            for _ in range(decoder.states):
-                states.put(decoder.new_state())
+    def __init__(
+        self, memory_bytes: int, decoders: Sequence[Decoder] = (), budget: Budget | None = None
+    ) -> None:
+        self.budget = budget or Budget()
+        self.memory = Buffer(memory_bytes)
+        self.memory_bytes, self.batch_bytes = memory_bytes, memory_bytes // 3
+        self._decoders = {decoder.spec.name: decoder for decoder in decoders}
+        self.decoders = list(self._decoders)
+        specs = [PIXELS, *(decoder.spec for decoder in decoders)]
+        # Each decoder has two queues, one for quick files and one for slow ones.
+        count, longest = sum(2 * each.slots for each in specs), max(s.max_batch for s in specs)
+        self._new_slot = functools.partial(Slot, longest)
+        self._free_slots = [self._new_slot() for _ in range(count)]
+        self._staging: list[np.ndarray] = []
+        self._helpers = Helpers(count, self.budget)
+
+    def submit(
+        self, decoder: str, pictures: Pictures, targets: Sequence[int], scratch: Sequence[int]
+    ) -> Work[DecodedPictures]:
+        chosen = None if decoder == PIXELS.name else self._decoders[decoder]
+        places = (self.memory.address + np.array(each, np.int64) for each in (targets, scratch))
+        # A batch that has failed keeps its slot.
+        slot = self._free_slots.pop() if self._free_slots else self._new_slot()
+        decoding = Decoding(chosen, slot, self._free_slots, pictures, *places)
+        if decoding.blocks:
+            return self._helpers.submit(decoding.run, self._staging)
+        decoding.enqueue()
+        return decoding
 
     @contextmanager
-    def decoded(self, pictures: Pictures, decoders: Sequence[int]) -> Iterator[DecodedBatch]:
-        spans = [3 * count + -3 * count % ALIGNMENT for count in pixel_counts(pictures).tolist()]
-        with self.budget.part(size := sum(spans)) as start:
-            is_quick = len(spans) <= _MAX_SPINNING_PICTURES and size < _MAX_SPINNING_BYTES
-            own().spins = is_quick and not self.budget.is_busy
-            targets = np.array(
-                [*accumulate(spans[:-1], initial=self.budget.memory.address + start)]
+    def uploaded(self, pictures: Sequence[Pixels]) -> Iterator[list[int]]:
+        with self.budget.part():
+            cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
+            *offsets, size = accumulate(
+                (each.nbytes + -each.nbytes % 256 for each in pictures), initial=0
             )
-            if len(kinds := set(decoders)) == 1:
-                yield DecodedBatch(targets, self._decode(decoders[0], pictures, targets))
-                return
-            failed = []
-            for decoder in kinds:
-                rows = [row for row, each in enumerate(decoders) if each == decoder]
-                declined = self._decode(decoder, pictures.take(rows), targets[rows])
-                failed += [rows[index] for index in declined]
-            yield DecodedBatch(targets, failed)
-
-    def _decode(self, decoder: int, pictures: Pictures, targets: np.ndarray) -> list[int]:
-        """Waits on the host, because an engine's stream is shared and must not wait for a batch."""
-        stream = own().stream
-        if decoder == PIXELS:
-            memory, sizes = self.budget.memory, 3 * pixel_counts(pictures)
-            pinned = pinning.device_addresses(pictures["address"], sizes)
-            columns = np.where(pinned, pinned, pictures["address"]), sizes, targets - memory.address
-            for source, size, offset in zip(*(each.tolist() for each in columns), strict=True):
-                memory.upload(source, size, stream, offset)
-            own().mark(stream).synchronize()
-            return []
-        state = self._states[decoder].get()
-        try:
-            return state.decode(pictures, targets, stream)
-        finally:
-            self._states[decoder].put(state)
+            buffer, stream = Buffer(size), cupy.cuda.Stream(non_blocking=True)
+            for picture, offset in zip(pictures, offsets, strict=True):
+                buffer.upload(picture.ctypes.data, picture.nbytes, stream, offset)
+            stream.synchronize()
+            try:
+                yield [buffer.address + offset for offset in offsets]
+            finally:
+                del buffer, stream  # freeing them after the block could spoil a capture

@@ -1,29 +1,43 @@
-"""What a GPU's decoder offers."""
+"""What a decoder does on the GPU. foveate/decoders says which files it takes."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from foveate.backends.base import DecoderLimits
+from foveate.decoders.base import DecoderSpec
 from foveate.images.records import Pictures
 
-
-class DecoderState(Protocol):
-    """Decodes one batch at a time."""
-
-    def decode(self, jpegs: Pictures, targets: np.ndarray, stream: Any) -> list[int]:
-        """Writes packed BGR rows at the device addresses `targets`, and waits for `stream`.
-
-        Returns the indexes of the pictures that it failed on.
-        """
+TABLE_BYTES = 256
 
 
-class Decoder(NamedTuple):
-    limits: DecoderLimits
-    new_state: Callable[[], DecoderState]
-    """Raises Unavailable if the GPU has no room for another."""
-    min_psnr: float
-    """How closely its self-check must agree with the CPU, in dB."""
-    states: int
-    """How many batches it may decode at once."""
+class DecodeBatch(NamedTuple):
+    """Some files, and the memory that the stage lends for them. It holds other uploads' bytes."""
+
+    pictures: Pictures
+    sources: np.ndarray
+    """The GPU can read each file at this address in pinned host memory, aligned to 16 bytes."""
+    targets: np.ndarray
+    """Each picture's packed BGR rows belong at this device address."""
+    scratch: np.ndarray
+    """Each claim's `scratch_bytes` lie at this device address, one after another."""
+    table: np.ndarray
+    """It has `TABLE_BYTES` of pinned memory for each picture, which kernels can read."""
+    statuses: np.ndarray
+    """It has a pinned int32 for each picture. The CPU decodes those that are not set to 0."""
+    stream: Any
+
+
+class Decoder(Protocol):
+    """Its constructor raises Unavailable if it can't work on this GPU."""
+
+    spec: DecoderSpec
+    blocks: bool
+    """If `enqueue` waits or allocates, this keeps it off the loop's thread."""
+    tolerance: int
+    """A pixel may differ from the CPU's by this many levels."""
+
+    def enqueue(self, batch: DecodeBatch) -> None:
+        """Queues the work. The batch is done when its stream is."""
+
+    def samples(self) -> list[bytes]:
+        """Gives small generated files, on which the decoder is checked against the CPU."""

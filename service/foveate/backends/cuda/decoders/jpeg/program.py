@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from foveate.backends.cuda.decoders import programs
+from foveate.decoders import jpeg
 
 OPTIONS = programs.OPTIONS
 
@@ -12,7 +13,7 @@ CHUNK_BYTES = 8192  # of a file, for one thread block
 SLACK_BYTES = 320  # after each file's scans, for a reader that runs past their end
 PIECE_BITS = 1024  # of a baseline scan, for one thread
 GROUP_PIECES = 512  # for one thread block
-TILE_SIDE = 64  # in pixels, for one thread block
+TILE_SIDE = jpeg.TILE_SIDE  # in pixels, for one thread block
 TILE_BLOCKS = (TILE_SIDE // 8) ** 2  # of one component, at most
 MAX_SCANS = 64
 MAX_PASSES = 48  # a file's scans may hold this many times the blocks of its luma
@@ -39,8 +40,6 @@ class Program:
     """In the order of their launches: what each has a thread block for, and its threads."""
     arrays: dict[str, tuple[str, int]]
     """Those that `struct Batch` adds to `Files`: what each has an item for, and an item's bytes."""
-    slice_bytes: int
-    """The most device memory that one slice takes. The largest picture fits."""
 
     def source(self, threads: bool = True) -> str:
         parts = ["huffman.cuh", "files.cuh", f"{self.folder}/batch.cuh", "fetch.cu"]
@@ -71,7 +70,6 @@ BASELINE = Program(
         "interval_ends": ("tiles", TILE_BLOCKS * 4),
         "block_starts": ("tiles", 3 * TILE_BLOCKS * BLOCK_START_BYTES),
     },
-    slice_bytes=48 << 20,
 )
 
 PROGRESSIVE = Program(
@@ -89,5 +87,4 @@ PROGRESSIVE = Program(
         "masks": ("tiles", 3 * TILE_BLOCKS * 8),
         "notes": ("tiles", MAX_PASSES * TILE_BLOCKS * 4),
     },
-    slice_bytes=384 << 20,
 )

@@ -1,0 +1,17 @@
+"""Which files the workers' decoders take. This half of a decoder needs no GPU library."""
+
+from collections.abc import Iterable
+
+from foveate.decoders import jpeg
+from foveate.decoders.base import PIXELS, Claim, DecoderSpec
+from foveate.images.upload import Upload
+
+DECODERS = {spec.name: spec for spec in (PIXELS, jpeg.BASELINE, jpeg.PROGRESSIVE, jpeg.CPU)}
+
+
+def choose(names: Iterable[str], upload: Upload, format: str) -> tuple[DecoderSpec, Claim] | None:
+    """Finds the first of those decoders that takes the file."""
+    for name in names:
+        if (spec := DECODERS[name]).format == format and (claim := spec.claim(upload, None)):
+            return spec, claim
+    return None
