@@ -27,7 +27,7 @@ services:
           devices:
             - driver: nvidia
               count: all
-              # Without `compute` there is no libcuda, and without `video` no JPEG hardware.
+              # Without `compute` there is no libcuda, and without `video` no NVDEC, which decodes HEIC.
               capabilities: [gpu, compute, utility, video]
 
   prometheus:
@@ -39,6 +39,7 @@ services:
       - ./deploy/monitoring/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./deploy/monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
       - prometheus:/prometheus
+    configs: [{source: scrape-key, target: /etc/prometheus/api-key}]
 
   grafana:
     image: grafana/grafana:11.1.0
@@ -49,6 +50,10 @@ services:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/foveate.json
     volumes: ["./deploy/monitoring/grafana:/etc/grafana/provisioning:ro"]
+
+configs:
+  scrape-key: # if FOVEATE_API_KEYS has several keys, set SCRAPE_KEY to one of them
+    content: ${SCRAPE_KEY:-${FOVEATE_API_KEYS:-none}}
 
 volumes:
   home:

@@ -15,6 +15,7 @@ spec:
       env:
         - {name: FOVEATE_MODELS, value: /mnt/models} # where KServe puts storageUri
         - {name: FOVEATE_LOG_FORMAT, value: json}
+        - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility,video"} # NVDEC needs video
       resources:
         requests: {cpu: "3", memory: 4Gi}
         limits: {cpu: "4", memory: 10Gi, nvidia.com/gpu: 1}
@@ -38,6 +39,9 @@ spec:
     # This mode can't count requests. For a heavy model, whose GPU fills first, lower the target.
     scaleMetric: cpu
     scaleTarget: 60
+    deploymentStrategy: # a new pod takes an old one's GPU, so an update needs no spare one
+      type: RollingUpdate
+      rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
     terminationGracePeriodSeconds: 50 # the pause above, then request_timeout
     model:
       runtime: foveate

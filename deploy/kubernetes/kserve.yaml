@@ -1,4 +1,5 @@
-# For a cluster that runs KServe in its Knative mode.
+# For a cluster that runs KServe in its Knative mode. Knative keeps the old revision until the new
+# one is ready, so an update needs a spare GPU. kserve-standard.yaml needs none.
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
 metadata:
@@ -14,6 +15,7 @@ spec:
       env:
         - {name: FOVEATE_MODELS, value: /mnt/models} # where KServe puts storageUri
         - {name: FOVEATE_LOG_FORMAT, value: json}
+        - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility,video"} # NVDEC needs video
       resources:
         requests: {cpu: "3", memory: 4Gi}
         limits: {cpu: "4", memory: 10Gi, nvidia.com/gpu: 1}

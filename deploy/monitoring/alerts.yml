@@ -2,10 +2,11 @@ groups:
   - name: foveate
     rules:
       - alert: FoveateDown
-        expr: up{job="foveate"} == 0
+        # With no pod there is nothing to scrape, and so no `up` that could be 0.
+        expr: up{job="foveate"} == 0 or absent(up{job="foveate"})
         for: 2m
         labels: {severity: page}
-        annotations: {summary: "{{ $labels.instance }} does not answer."}
+        annotations: {summary: '{{ or $labels.instance "foveate" }} does not answer.'}
 
       - alert: FoveateModelNotReady
         expr: foveate_model_ready == 0
@@ -75,6 +76,15 @@ groups:
         expr: >
           foveate:labels:usual / ignoring (label) group_left ()
           (sum without (label) (foveate:labels:usual) >= 500)
+
+      - alert: FoveateAnswersHidden
+        # The two alerts after this one would otherwise stay silent for ever.
+        expr: >
+          sum by (instance) (foveate_requests_total{route=~"/classify.*", status="200"}) > 0
+          unless on (instance) foveate_predictions_total
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.instance }} hides its labels. Give Prometheus an API key."}
 
       - alert: FoveateLabelShift
         # The share of the answers that have moved to another label, or to a new one.

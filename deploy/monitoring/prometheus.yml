@@ -6,5 +6,7 @@ rule_files: [alerts.yml]
 
 scrape_configs:
   - job_name: foveate
+    # A service with API keys shows labels and scores only if this file holds one of them.
+    authorization: {credentials_file: api-key}
     static_configs:
       - targets: ["foveate:8000"]

@@ -23,7 +23,7 @@ tests:
       - {series: 'foveate_predictions_total{model="quiet", version="2", label="dog"}', values: _x120 0+5x40}
       - {series: 'foveate_predictions_total{model="new", version="1", label="cat"}', values: _x120 0+100x40}
     promql_expr_test:
-      - expr: group by (alertname, model, version) (last_over_time(ALERTS{alertstate="firing"}[3h]))
+      - expr: group by (alertname, model, version) (last_over_time(ALERTS{alertstate="firing", alertname!="FoveateDown"}[3h]))
         eval_time: 160m
         exp_samples:
           - {labels: '{alertname="FoveateLabelShift", model="rolled", version="2"}', value: 1}
@@ -43,7 +43,7 @@ tests:
       - {series: 'foveate_best_score_count{model="quiet", version="1"}', values: 0+10x160}
       - {series: 'foveate_best_score_sum{model="quiet", version="1"}', values: 0+9x120 1081+1x39}
     promql_expr_test:
-      - expr: group by (alertname, model, version) (last_over_time(ALERTS{alertstate="firing"}[3h]))
+      - expr: group by (alertname, model, version) (last_over_time(ALERTS{alertstate="firing", alertname!="FoveateDown"}[3h]))
         eval_time: 160m
         exp_samples:
           - {labels: '{alertname="FoveateScoreFall", model="unsure", version="1"}', value: 1}
@@ -67,11 +67,11 @@ tests:
       - {series: 'foveate_trial_percent{model="bad uploads", version="2", kind="canary"}', values: 10x30}
       - {series: 'foveate_model_requests_total{model="bad uploads", version="2", status="415"}', values: 0+90x30}
     promql_expr_test:
-      - expr: group by (alertname, model, version) (last_over_time(ALERTS{alertstate="firing"}[1h]))
+      - expr: group by (alertname, model, version) (last_over_time(ALERTS{alertstate="firing", alertname!="FoveateDown"}[1h]))
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="FoveateTrialDisagrees", model="worse", version="2"}', value: 1}
           - {labels: '{alertname="FoveateTrialErrors", model="broken", version="2"}', value: 1}
-      - expr: ALERTS
+      - expr: ALERTS{alertname!="FoveateDown"}
         eval_time: 21m
         exp_samples: []

@@ -108,6 +108,33 @@ def test_the_standard_mode_scales_on_what_kubernetes_can_measure():
     assert service["spec"]["predictor"]["scaleMetric"] in requests
 
 
+def test_an_update_needs_no_spare_gpu():
+    service = by_kind((KUBERNETES / "kserve-standard.yaml").read_text())["InferenceService"]
+    deployment = rendered("base")["Deployment"]
+    for strategy in (
+        deployment["spec"]["strategy"],
+        service["spec"]["predictor"]["deploymentStrategy"],
+    ):
+        assert strategy["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}
+        assert_valid(deployment | {"spec": deployment["spec"] | {"strategy": strategy}})
+
+
+@pytest.mark.parametrize("name", ["base", *KSERVE])
+def test_a_pod_may_use_nvdec(name):
+    assert "video" in variables(container_of(name))["NVIDIA_DRIVER_CAPABILITIES"].split(",")
+
+
+def test_only_the_overlay_for_api_keys_needs_the_secret():
+    """The operator drops a monitor whose Secret is missing, as an open service's is."""
+    plain, keyed = (
+        rendered(f"overlays/{name}")["ServiceMonitor"]["spec"]["endpoints"][0]
+        for name in ("prometheus", "prometheus-keys")
+    )
+    (keys,) = (each["valueFrom"] for each in container_of("base")["env"] if "valueFrom" in each)
+    assert keyed["authorization"]["credentials"]["name"] == keys["secretKeyRef"]["name"]
+    assert plain.keys() == keyed.keys() - {"authorization"}
+
+
 def test_the_service_reaches_every_port_of_the_image():
     ports = re.findall(r"FOVEATE_\w*PORT=(\d+)", (ROOT / "Dockerfile").read_text())
     named = {each["name"]: str(each["containerPort"]) for each in container_of("base")["ports"]}
@@ -124,7 +151,8 @@ def test_a_drain_has_time():
 def test_a_service_with_the_pods_settings_answers_its_probes(start):
     containers = [container_of(name) for name in ("base", *KSERVE)]
     settings = {name for container in containers for name in variables(container)}
-    assert settings <= {f"FOVEATE_{name.upper()}" for name in Settings.model_fields}
+    known = {f"FOVEATE_{name.upper()}" for name in Settings.model_fields}
+    assert settings - known == {"NVIDIA_DRIVER_CAPABILITIES"}
     server = start(env=variables(containers[0]), api_keys="first-key")
     probes = [each[key] for each in containers for key in each if key.endswith("Probe")]
     assert {server.http.get(probe["httpGet"]["path"]).status_code for probe in probes} == {200}

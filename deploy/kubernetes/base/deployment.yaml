@@ -27,6 +27,7 @@ spec:
           env:
             - {name: FOVEATE_MODELS, value: /models}
             - {name: FOVEATE_LOG_FORMAT, value: json}
+            - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility,video"} # NVDEC needs video
             - name: FOVEATE_API_KEYS
               valueFrom:
                 secretKeyRef: {name: foveate, key: api-keys, optional: true}
