@@ -1,4 +1,4 @@
-"""Limits that keep a small file from costing a great deal. docs/pictures.md states each."""
+"""Keeps a small file from costing a great deal. docs/pictures.md states each limit."""
 
 import io
 import math
@@ -9,7 +9,7 @@ from foveate.images.records import MAX_PIXELS
 
 MAX_SIDE = 1_000_000
 MAX_PIECES = 100_000
-"""Chunks, strips, tiles or blocks in one file. Each costs a turn of a loop in Python."""
+"""A file may have this many chunks, strips, tiles or blocks. Python loops over each one."""
 _CHANNELS_IN_A_PIXEL = 8  # more count as further pixels
 
 
@@ -32,6 +32,13 @@ def too_many_pieces() -> ImageTooLarge:
     )
 
 
+def check_megapixels(size: Size, most: float) -> None:
+    if math.prod(size) > most * 1e6:
+        raise ImageTooLarge(
+            f"The picture is {size[0]}x{size[1]}, more than {most:g} megapixels (max_megapixels)."
+        )
+
+
 def check_sides(size: Size) -> None:
     if max(size) > MAX_SIDE:
         raise ImageTooLarge(
@@ -40,7 +47,10 @@ def check_sides(size: Size) -> None:
 
 
 def check_hidden_pixels(shown: Size, stored_pixels: int, channels: int = 1) -> None:
-    """Budgets count the pixels that are shown, but whole tiles and layers must be decoded."""
+    """Refuses a picture whose tiles or layers hold far more pixels than it shows.
+
+    The service's budgets count only the pixels that are shown, but all must be decoded.
+    """
     stored_pixels *= math.ceil(channels / _CHANNELS_IN_A_PIXEL)
     if stored_pixels > 2 * shown[0] * shown[1] + MAX_PIXELS:
         raise ImageTooLarge(
