@@ -22,16 +22,21 @@ from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded, t
 from tests.support.server import wait_for
 
 
-def test_the_original_lies_under_before_and_the_edge_can_be_dragged(page, server):
-    styled = Image.open(io.BytesIO(server.http.post("/stylize", content=JPEG).content))
-    after = np.asarray(styled)[32::64, 48::96].reshape(4, 3).astype(int)
-    assert abs(after - CORNERS)[:2].max(axis=1).min() > 8  # or the two would look alike
+@pytest.fixture
+def picture(page, server):
+    """A styled picture on the page."""
     page.goto(server.url)
     choice(page, "style").select_option("tint")
     add(page)
     expect(page.get_by_role("slider")).to_be_visible()
     wait_until_done(page)
-    picture = page.locator(".picture")
+    return page.locator(".picture")
+
+
+def test_the_original_lies_under_before_and_the_edge_can_be_dragged(page, server, picture):
+    styled = Image.open(io.BytesIO(server.http.post("/stylize", content=JPEG).content))
+    after = np.asarray(styled)[32::64, 48::96].reshape(4, 3).astype(int)
+    assert abs(after - CORNERS)[:2].max(axis=1).min() > 8  # or the two would look alike
     before_at, after_at = (
         picture.get_by_text(tag).bounding_box()["x"] for tag in ("Before", "After")
     )
@@ -93,13 +98,7 @@ def test_outdated_and_removed_requests_are_cancelled(page, server):
             cancel()
 
 
-def test_a_swipe_anywhere_moves_the_edge_and_draws_no_box(page, server):
-    page.goto(server.url)
-    choice(page, "style").select_option("tint")
-    add(page)
-    expect(page.get_by_role("slider")).to_be_visible()
-    wait_until_done(page)
-    picture = page.locator(".picture")
+def test_a_swipe_anywhere_moves_the_edge_and_draws_no_box(page, picture):
     swipe(page, place(picture, 0.1, 0.5), place(picture, 0.8, 0.6))
     expect(page.get_by_role("slider")).to_have_value("80")
     assert page.locator(".box").is_hidden()

@@ -1,1 +1,1 @@
-"""Pictures on the CPU: header checks, decoding, encoding and resize geometry."""
+"""Checks, decodes, resizes and encodes pictures on the CPU."""

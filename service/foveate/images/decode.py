@@ -40,20 +40,20 @@ class Decoded(NamedTuple):
     width: int
     height: int
     orientation: int
-    """Still to be applied."""
+    """The caller must still apply this EXIF orientation."""
     full_size: Size
-    """Upright, and before any shrinking."""
+    """This is the size of the upright picture before any shrinking."""
     box: Box | None = None
-    """Which part of the upright picture this is, if it was cut out."""
+    """This says which part of the upright picture was cut out, if any."""
 
 
 def glance_at_size(data: bytes, format: str) -> Size | None:
-    """Where the first few bytes give it, which is quick enough for an event loop."""
+    """Returns the size if the file's first bytes give it. An event loop has time for this."""
     return _STATED_SIZES[format](data) if format in _STATED_SIZES else None
 
 
 def read_size(data: bytes, format: str) -> Size:
-    """From the header alone."""
+    """Reads the size from the header, and decodes no pixel."""
     return _open(data, format).size
 
 
@@ -63,7 +63,7 @@ def read_rgb_profile(data: bytes, format: str) -> bytes | None:
 
 
 def decode(data: bytes, format: str, bits: int | None = None) -> Decoded:
-    """The first frame as 8-bit BGR on white, shrunk to `MAX_PIXELS` if it has more.
+    """Returns the first frame as 8-bit BGR on white, shrunk to `MAX_PIXELS` if it has more.
 
     `bits` says how many bits of a deep sample are used, whatever the file says.
     """
@@ -76,7 +76,7 @@ def decode(data: bytes, format: str, bits: int | None = None) -> Decoded:
 def decode_regions(
     data: bytes, format: str, boxes: Sequence[Box], bits: int | None = None
 ) -> Generator[Decoded, None, None]:
-    """Each box as `decode` would give it if it were a file of its own."""
+    """Decodes once, and yields each box as `decode` would if the box were a file of its own."""
     image, size, orientation = _load(data, format, bits, may_shrink=False)
     shown = upright_size(*size, orientation)
     for box in [each.clipped(shown) for each in boxes]:
@@ -88,7 +88,7 @@ def decode_regions(
 def _load(
     data: bytes, format: str, bits: int | None, may_shrink: bool
 ) -> tuple[Image.Image | Pixels, Size, int]:
-    """The reader ends here, since its buffers can be as large as the picture."""
+    """Decodes the picture and lets go of the reader, whose buffers can be as large again."""
     reader = _open(data, format)
     with faults.explained(format, math.prod(reader.size)):
         if may_shrink:
@@ -100,7 +100,7 @@ def _load(
 
 
 def _as_stored(box: Box, stored: Size, orientation: int) -> Box:
-    """Undoes `resize.upright`."""
+    """Turns a box of the upright picture into the same box of the stored one."""
     left, top, right, bottom = box
     if orientation >= 5:
         left, top, right, bottom = top, left, bottom, right
@@ -112,7 +112,7 @@ def _as_stored(box: Box, stored: Size, orientation: int) -> Box:
 
 
 def _packed(image: Image.Image | Pixels, box: Box | None = None) -> tuple[bytes | memoryview, Size]:
-    """The rows of the picture or of a box as BGR within `MAX_PIXELS`, and their size then."""
+    """Returns the picture or a box of it as BGR rows within `MAX_PIXELS`, with their size."""
     if isinstance(image, np.ndarray):
         part = image[box.top : box.bottom, box.left : box.right] if box else image
         return part.ravel().data, (part.shape[1], part.shape[0])
@@ -123,7 +123,7 @@ def _packed(image: Image.Image | Pixels, box: Box | None = None) -> tuple[bytes 
 
 
 def _bands(image: Image.Image, box: Box, factor: int) -> Iterator[Image.Image]:
-    """Some steps copy their input while they hold Python's lock, so each gets a part at a time."""
+    """Cuts the box into bands, since some of Pillow's steps copy while they hold Python's lock."""
     rows = factor * max(1, _BAND_PIXELS // (box.size[0] * factor))
     for top in range(box.top, box.bottom, rows):
         band = box._replace(top=top, bottom=min(top + rows, box.bottom))

@@ -31,7 +31,7 @@ def encode(bgr: Pixels, format: OutputFormat, profile: bytes | None = None) -> b
 
 
 def with_profile(jpeg: bytes, profile: bytes | None) -> bytes:
-    """nvJPEG writes no ICC profile. One that is too large for a JPEG is left out."""
+    """Adds the ICC profile that nvJPEG can't write, unless it is too large for a JPEG."""
     if not profile or len(profile) > _MAX_PROFILE_PARTS * _PROFILE_PART_BYTES:
         return jpeg
     starts = range(0, len(profile), _PROFILE_PART_BYTES)

@@ -1,4 +1,4 @@
-"""Which way up a picture's metadata says that it is."""
+"""Reads from a picture's metadata which way up it is."""
 
 import re
 import struct
@@ -12,7 +12,7 @@ _MAX_XMP = 1 << 22
 
 
 def orientation(exif: bytes, xmp: Iterable[bytes]) -> int:
-    """EXIF's word on it, else XMP's, as in Pillow."""
+    """Returns the orientation from 1 to 8 that EXIF states, or else XMP, as Pillow does."""
     if exif and (stated := _look_up(exif.removeprefix(b"Exif\0\0"))) is not None:
         return valid_orientation(stated)
     for packet in xmp:
@@ -26,7 +26,7 @@ def valid_orientation(stated: object) -> int:
 
 
 def _look_up(exif: bytes) -> int | None:
-    """Pillow would load every tag, which takes longer than the rest of a JPEG's header."""
+    """Finds the one tag. Pillow would load them all, which takes longer than a JPEG's header."""
     try:
         order = _BYTE_ORDERS[exif[:2]]
         (directory,) = struct.unpack_from(order + "I", exif, 4)

@@ -38,7 +38,10 @@ _SPARE_BYTES = 64 << 20
 
 @contextmanager
 def explained(format: str, pixels: int = 0) -> Iterator[None]:
-    """Turns whatever a library raises, on a picture of so many pixels, into a `RequestError`."""
+    """Turns whatever a library raises into a `RequestError` that names the cause.
+
+    `pixels` is the picture's size, by which a lack of memory is told from damage.
+    """
     try:
         yield
     except RequestError:

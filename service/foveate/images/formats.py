@@ -1,4 +1,4 @@
-"""What a file is, told from its first bytes."""
+"""Tells a file's format from its first bytes."""
 
 import re
 

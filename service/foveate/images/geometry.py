@@ -1,4 +1,4 @@
-"""Which part of a picture a model sees, and at what scale."""
+"""Works out which part of a picture a model sees, and at what scale."""
 
 import math
 import re
@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from foveate.errors import BadParameter, BoxOutside
 
 Size = tuple[int, int]
-"""Width, then height."""
+"""A size is a width and then a height."""
 
 Rounding = Literal["floor", "round"]
-"""How half of an odd margin becomes whole pixels."""
+"""A rounding says how half of an odd margin becomes whole pixels."""
 
 # Most style nets halve a picture twice, and their reflection padding needs two pixels to be left.
 STYLE_MULTIPLE = 4
@@ -54,7 +54,7 @@ class Box(NamedTuple):
         return self.right - self.left, self.bottom - self.top
 
     def clipped(self, size: Size) -> "Box":
-        """The part that lies within a picture of that size."""
+        """Returns the part of the box that lies within a picture of that size."""
         right, bottom = min(self.right, size[0]), min(self.bottom, size[1])
         box = Box(max(self.left, 0), max(self.top, 0), right, bottom)
         if min(box.size) <= 0:
@@ -66,7 +66,7 @@ class Box(NamedTuple):
 
 
 class Window(NamedTuple):
-    """Resize the upright picture, then take `width` x `height` pixels from `left`, `top`.
+    """Says to resize the upright picture, then take `width` x `height` pixels from `left`, `top`.
 
     Where a window reaches past the picture, it has the padding's colour, or repeats the edge.
     """
@@ -84,7 +84,7 @@ def upright_size(width: int, height: int, orientation: int) -> Size:
 
 
 def centre_crop(size: Size, resize: int | Size, crop: Size, offset: Rounding = "floor") -> Window:
-    """`resize` is the short side's length, or both sides' whatever the picture's shape."""
+    """Resizes and takes the middle. `resize` is the short side's length, or both sides'."""
     if isinstance(resize, int):
         short = min(size)
         resize = (resize * size[0] // short, resize * size[1] // short)
@@ -95,7 +95,7 @@ def centre_crop(size: Size, resize: int | Size, crop: Size, offset: Rounding = "
 def centre_pad(
     size: Size, within: Size, crop: Size, crop_offset: Rounding, pad_offset: Rounding
 ) -> Window:
-    """The whole picture is fitted `within`, as by ImageOps.pad, then padded or cut to `crop`."""
+    """Fits the whole picture `within`, as ImageOps.pad does, then pads or cuts it to `crop`."""
     if size[0] / size[1] > within[0] / within[1]:
         resized = within[0], max(1, round(size[1] / size[0] * within[0]))
     else:
@@ -108,7 +108,7 @@ def centre_pad(
 
 
 def fit_and_pad(size: Size, max_side: int, multiple: int = STYLE_MULTIPLE) -> Window:
-    """The whole picture within `max_side`, padded by the least that a style net accepts."""
+    """Fits the whole picture within `max_side`, and pads it by the least that a style needs."""
     scale = min(1, max_side / max(size))
     width, height = (max(1, round(side * scale)) for side in size)
     return Window(width, height, 0, 0, _padded(width, multiple), _padded(height, multiple))

@@ -27,7 +27,7 @@ _ICC_TAGS = 132
 
 
 class Coding(NamedTuple):
-    """What a picture's levels mean, by the numbers of ITU-T H.273."""
+    """Says what a picture's levels mean, by the numbers of ITU-T H.273."""
 
     primaries: int
     transfer: int
@@ -41,7 +41,7 @@ UNSTATED = Coding(2, 2)
 
 
 def coding_of_profile(profile: bytes) -> Coding:
-    """From an ICC profile's `cicp` tag."""
+    """Reads the coding from an ICC profile's `cicp` tag, if it has one."""
     count = int.from_bytes(profile[_ICC_TAGS - 4 : _ICC_TAGS])
     entry = profile.find(b"cicp", _ICC_TAGS, _ICC_TAGS + 12 * count)
     start = int.from_bytes(profile[entry + 4 : entry + 8])
@@ -51,7 +51,7 @@ def coding_of_profile(profile: bytes) -> Coding:
 
 
 def to_srgb(samples: Samples, coding: Coding, white: int) -> Image.Image:
-    """`white` is the highest level that the samples can have."""
+    """Maps PQ or HLG samples to 8-bit sRGB. `white` is the highest level that they can have."""
     height, width = samples.colours.shape[:2]
     levels = np.broadcast_to(samples.colours, (height, width, 3))
     signal = np.linspace(0, 1, white + 1)
@@ -70,7 +70,7 @@ def to_srgb(samples: Samples, coding: Coding, white: int) -> Image.Image:
 
 
 def _light(levels: np.ndarray, curve: np.ndarray, coding: Coding) -> np.ndarray:
-    """In sRGB's primaries, with paper white at 1."""
+    """Turns levels into linear light in sRGB's primaries, where a sheet of paper's white is 1."""
     light: np.ndarray = curve.take(levels, mode="clip")
     if coding.transfer == _HLG:  # it codes the scene, and the screen adds contrast
         light *= (light @ _BT2020_LUMINANCE)[..., None] ** 0.2 * (_HLG_PEAK / _PAPER_WHITE)
@@ -80,7 +80,7 @@ def _light(levels: np.ndarray, curve: np.ndarray, coding: Coding) -> np.ndarray:
 
 
 def _compressed(light: np.ndarray, peak: float) -> np.ndarray:
-    """Reinhard's curve above the knee, which brings `peak` to 1 and keeps each pixel's hue."""
+    """Brings `peak` down to 1 by Reinhard's curve above the knee, and keeps each pixel's hue."""
     if peak <= 1:
         return light
     brightest = np.maximum(_brightest(light), _KNEE)
@@ -94,14 +94,14 @@ def _brightest(light: np.ndarray) -> np.ndarray:
 
 
 def _pq_light(signal: np.ndarray) -> np.ndarray:
-    """ITU-R BT.2100, table 4."""
+    """Turns a PQ signal into the screen's light, by table 4 of ITU-R BT.2100."""
     root = signal ** (32 / 2523)
     ratio = np.maximum(root - 3424 / 4096, 0) / (2413 / 128 - 2392 / 128 * root)
     return np.asarray(ratio ** (16384 / 2610) * 10_000 / _PAPER_WHITE)
 
 
 def _hlg_scene(signal: np.ndarray) -> np.ndarray:
-    """ITU-R BT.2100, table 5."""
+    """Turns an HLG signal into the scene's light, by table 5 of ITU-R BT.2100."""
     upper = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
     return np.asarray(np.where(signal <= 0.5, signal**2 / 3, upper))
 

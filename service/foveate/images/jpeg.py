@@ -50,18 +50,18 @@ _SAMPLINGS = {
 
 
 class Frame(NamedTuple):
-    """What a front end must know of a JPEG to choose its decoder."""
+    """Holds what a front end must know of a JPEG to choose its decoder."""
 
     width: int
     height: int
     orientation: int
     sampling: str
-    """Empty unless it is grey or YCbCr, baseline in one scan or progressive, and quite usual."""
+    """This is empty unless a worker may decode the file: plain grey or YCbCr, in a usual coding."""
     progressive: bool = False
 
 
 def read_frame(data: bytes) -> Frame:
-    """A file with no end marker gets no sampling, since only decoding shows if it is whole."""
+    """Reads the header. A file with no end marker gets no sampling, so the CPU checks it."""
     frame, scan = _read_to_scan(data)
     # From the scan on, because an EXIF thumbnail has an end marker of its own.
     if data.rfind(b"\xff\xd9", max(scan, len(data) - _END_REACH)) < 0:
@@ -70,7 +70,7 @@ def read_frame(data: bytes) -> Frame:
 
 
 def read_frame_from_ends(head: bytes, tail: bytes) -> Frame | None:
-    """What `read_frame` would give, if these two parts of a JPEG are enough to tell."""
+    """Does as `read_frame` from a file's two ends, or returns None if they can't tell."""
     if tail.rfind(b"\xff\xd9") >= 0:
         with suppress(RequestError):
             return _read_to_scan(head)[0]
@@ -78,7 +78,10 @@ def read_frame_from_ends(head: bytes, tail: bytes) -> Frame | None:
 
 
 def has_flat_area(chunks: Sequence[bytes]) -> bool:
-    """A long stretch of one colour shows as a few bytes that repeat. No chunk cuts the header."""
+    """Whether the scan has a long stretch of one colour, which shows as bytes that repeat.
+
+    The first chunk must hold the whole header.
+    """
     first = _read_to_scan(chunks[0])[1]
     for chunk in chunks:
         for at in range(first, len(chunk), _FLAT_BYTES):
@@ -89,7 +92,10 @@ def has_flat_area(chunks: Sequence[bytes]) -> bool:
 
 
 def segments(data: bytes) -> Iterator[Segment]:
-    """Each whole one up to the end marker, if any. Going past a scan is too slow for the loop."""
+    """Yields each whole segment, up to the end marker if there is one.
+
+    To go on past a scan means searching its data, which is too slow for an event loop.
+    """
     size, position, stray, in_header, count = len(data), 2, 0, True, 0
     while count < _MAX_SEGMENTS:
         start = position + 4

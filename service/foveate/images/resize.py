@@ -1,4 +1,4 @@
-"""Orientation, resize and crop on the CPU. kernels/preprocess.cu gives the same pixels."""
+"""Turns, resizes and crops on the CPU. kernels/preprocess.cu gives the same pixels."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _MAX_ADDED_STEPS = 1 << 14  # a thin strip can be resized to far more, which wou
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
-    """A view, so that no pixel moves before the crop."""
+    """Applies an EXIF orientation. The result is a view, so no pixel moves before the crop."""
     if orientation in (3, 4, 6, 7):
         pixels = pixels[::-1]
     if orientation in (2, 3, 7, 8):
@@ -31,7 +31,7 @@ def grey(bgr: Pixels) -> Pixels:
 def resample(
     pixels: Pixels, window: Window, filter: Filter, fill: Sequence[int] | None = None
 ) -> Pixels:
-    """The window's pixels. Those outside it are never computed."""
+    """Returns the window's pixels, and never computes those outside it."""
     result: Pixels
     x, y = max(window.left, 0), max(window.top, 0)
     width = min(window.left + window.width, window.resized_width) - x
@@ -66,7 +66,7 @@ def _nearest(side: int, resized: int, start: int, count: int) -> np.ndarray:
 
 
 def _span(side: int, resized: int, start: int, count: int) -> tuple[slice, float, float]:
-    """The source pixels that a filter can reach, and where the window's edges fall among them."""
+    """Returns the source pixels that a filter can reach, and the window's edges among them."""
     low, high = start * side / resized, (start + count) * side / resized
     reach = 3 * max(1, side / resized) + 1
     first = max(0, math.floor(low - reach))

@@ -1,4 +1,4 @@
-"""Generated pictures, on which models and decoders are checked before they serve."""
+"""Generates the pictures on which models and decoders are checked before they serve."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Sample(NamedTuple):
 def sample(
     seed: int, sampling: int = cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, progressive: bool = False
 ) -> Sample:
-    """Discs on a wash of colour. Noise would not do: a model answers it at random."""
+    """Draws discs on a wash of colour. Noise would not do, since a model answers it at random."""
     random = np.random.default_rng(seed)
     width, height = (320, 240) if seed % 2 else (205, 301)
     wash = random.integers(0, 256, (3, 3, 3), np.uint8)

@@ -21,12 +21,12 @@ _NARROW_BLACK, _NARROW_WHITE = 16, 235  # in 8 bits
 
 @dataclass
 class Samples:
-    """A picture's numbers as its file stores them."""
+    """Holds a picture's numbers as its file stores them."""
 
     colours: np.ndarray
-    """By row, column and channel."""
+    """The axes are row, column and channel."""
     mode: str
-    """Pillow's name for the channels: L, RGB or CMYK."""
+    """This names the channels as Pillow does: L, RGB or CMYK."""
     stated_white: int | None = None
     opacity: np.ndarray | None = None
     premultiplied: bool = False
@@ -35,7 +35,7 @@ class Samples:
 
     @classmethod
     def of(cls, array: np.ndarray, stated_white: int | None = None) -> "Samples":
-        """From grey or RGB, with or without an opacity after it."""
+        """Splits an array of grey or RGB, with or without an opacity as its last channel."""
         array = np.atleast_3d(array)
         mode = "RGB" if array.shape[2] >= 3 else "L"
         opacity = array[..., -1] if array.shape[2] > len(mode) else None
@@ -50,7 +50,7 @@ class Samples:
         self.colours = widened.round().astype(dtype)[self.colours]
 
     def to_image(self, bits: int | None = None) -> Image.Image:
-        """`bits` says how many of a deep sample's bits are used, whatever the file says."""
+        """Scales to 8 bits. `bits` gives a deep sample's real depth, whatever the file says."""
         white = self._white(bits)
         pixels, mode = to_8_bits(self.colours, white), self.mode
         height, width = pixels.shape[:2]
@@ -99,7 +99,7 @@ def passes(samples: np.ndarray, level: float) -> bool:
 
 @np.errstate(invalid="ignore")  # NaN, which marks missing data, becomes black
 def to_8_bits(samples: np.ndarray, white: float) -> Pixels:
-    """Works in bands, so that the picture never exists as floats."""
+    """Scales samples so that `white` becomes 255. It works in bands, to hold few floats."""
     if samples.dtype == np.uint8 and white == 255:
         return samples
     result = np.empty(samples.shape, np.uint8)
@@ -122,7 +122,7 @@ def on_white(image: Image.Image) -> Image.Image:
 
 
 def _opaque(opacity: np.ndarray, white: float) -> float:
-    """A program that adds an opacity to 12-bit colours may give it all 16 bits."""
+    """Returns the value for fully opaque, which may have 16 bits beside 12-bit colours."""
     if opacity.dtype.name not in ("bool", "uint8", "uint16"):
         return _usual_white(opacity)
     return white if opacity.max() <= white else np.iinfo(opacity.dtype).max
@@ -140,7 +140,7 @@ def _are_fractions(samples: np.ndarray) -> bool:
 
 
 def _usual_white(samples: np.ndarray) -> float:
-    """For types with no agreed range: the usual range that the samples fit, and make use of."""
+    """Returns the top of the usual range that the samples fit and make use of, or refuses them."""
     if _are_fractions(samples):
         return 1
     low, high = _range(samples)

@@ -1,1 +1,1 @@
-"""Starting a service and keeping it alive, as a command or inside another program."""
+"""Starts a service and keeps it alive, as a command or inside another program."""

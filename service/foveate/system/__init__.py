@@ -1,1 +1,1 @@
-"""What any of the processes needs from Linux: children, memory, cores and locks."""
+"""Gives every process what it needs from Linux: children, memory, cores, ports and locks."""

@@ -1,4 +1,4 @@
-"""Hands out ranges of an arena."""
+"""Hands out ranges of an arena, which is a block of memory that processes share."""
 
 import bisect
 
@@ -10,7 +10,7 @@ def aligned(size: int) -> int:
 
 
 class Allocator:
-    """First fit from the bottom, so that a lightly used arena touches few pages."""
+    """Takes the lowest gap that fits, so that a lightly used arena touches few pages."""
 
     def __init__(self, size: int) -> None:
         self._gaps = [(0, size)]  # sorted, and never adjacent

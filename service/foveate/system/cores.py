@@ -1,4 +1,4 @@
-"""How many cores a process may use."""
+"""Finds how many cores a process may use."""
 
 import math
 import os
@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 
 def cpu_quota(root: Path = Path("/")) -> int:
-    """Cores that we may use: a container often sees far more."""
+    """Returns the cores that our affinity and cgroups allow. A container often sees far more."""
     cores = len(os.sched_getaffinity(0))
     for group in _cgroups(root):
         with suppress(OSError):  # a container does not see the groups above its own
@@ -19,7 +19,7 @@ def cpu_quota(root: Path = Path("/")) -> int:
 
 
 def _cgroups(root: Path) -> Iterator[Path]:
-    """The folders of this process's groups and of those above them, whose limits apply too."""
+    """Yields the folders of our cgroups and of those above them, whose limits apply too."""
     memberships = root / "proc/self/cgroup"
     for line in memberships.read_text().splitlines() if memberships.exists() else []:
         _, controllers, name = line.split(":", 2)
@@ -30,7 +30,7 @@ def _cgroups(root: Path) -> Iterator[Path]:
 
 
 def _limit(group: Path) -> list[str]:
-    """Its quota and period, in cgroup v2 or v1."""
+    """Reads a group's CPU quota and period, in cgroup v2 or v1."""
     if (group / "cpu.max").exists():
         return (group / "cpu.max").read_text().split()
     return [(group / f"cpu.cfs_{name}_us").read_text().strip() for name in ("quota", "period")]

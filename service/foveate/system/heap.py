@@ -11,19 +11,19 @@ _libc = ctypes.CDLL(None)
 
 
 def keep_freed_memory() -> None:
-    """glibc would return each upload's pages to the kernel, and fault them in for the next."""
+    """Stops glibc from returning each upload's pages, only to fault them in for the next."""
     _libc.mallopt(_M_MMAP_THRESHOLD, 8 * MIB)
     _libc.mallopt(_M_TRIM_THRESHOLD, 64 * MIB)
     share_between_threads()
 
 
 def share_between_threads() -> None:
-    """Or each thread would keep freed memory of its own, out of a trim's reach."""
+    """Gives all threads one heap, or each would keep freed memory that `trim` can't reach."""
     _libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def trim() -> None:
-    """glibc gives back the pages of holes in the heap only when asked.
+    """Returns the pages of the heap's holes to the kernel, which glibc does only when asked.
 
     It takes a CPU worker from 514 to 282 MiB after it loads ResNet-50, and a front end from 175 to
     53 MiB after a burst of PNGs.
@@ -32,7 +32,7 @@ def trim() -> None:
 
 
 class Trimmer:
-    """For the holes that decoded pictures leave."""
+    """Calls `trim` at most once a second, to close the holes that decoded pictures leave."""
 
     def __init__(self) -> None:
         self._due = False

@@ -1,4 +1,4 @@
-"""Taking a TCP port that a service's processes will share."""
+"""Takes a TCP port that a service's processes will share."""
 
 import socket
 from collections.abc import Iterator

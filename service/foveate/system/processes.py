@@ -1,4 +1,4 @@
-"""Child processes that take their configuration on standard input and die with their parent."""
+"""Starts children that read their configuration from standard input and die with their parent."""
 
 import ctypes
 import gc
@@ -21,7 +21,7 @@ _RUN = "import gc, runpy, sys; gc.disable(); runpy.run_module(sys.argv.pop(1), N
 
 
 def spawn(module: str, config: BaseModel, fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
-    """Run `module` until it ends, or until the calling thread does."""
+    """Starts `module` as a child, which is killed when the calling thread ends."""
     # Its own session keeps a terminal's Ctrl-C from it: the parent decides who stops when.
     child = subprocess.Popen(
         [sys.executable, "-P", "-c", _RUN, module, str(os.getpid())],
@@ -38,7 +38,7 @@ def spawn(module: str, config: BaseModel, fds: Sequence[int] = ()) -> subprocess
 
 
 def read_config(kind: type[Config]) -> Config:
-    """The child's half of `spawn`."""
+    """Sets up a child that `spawn` started, and returns its configuration."""
     gc.freeze()
     gc.enable()
     libraries.configure()

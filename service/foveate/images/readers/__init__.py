@@ -1,1 +1,1 @@
-"""One reader for each format in which Pillow needs help."""
+"""Each format has a reader here, which uses Pillow or a quicker library that agrees with it."""

@@ -1,4 +1,4 @@
-"""What every reader does."""
+"""Holds the class that every format's reader extends, and the steps that they share."""
 
 import math
 import struct
@@ -27,9 +27,9 @@ class Loaded(NamedTuple):
     image: Image.Image | Samples | Pixels
     """Bare pixels are BGR that needs no further work, so never more than `MAX_PIXELS`."""
     size: Size
-    """Before any shrinking."""
+    """This is the stored size, before any shrinking."""
     orientation: int
-    """Still to be applied."""
+    """The caller must still apply this EXIF orientation."""
 
 
 class Reader:
@@ -38,7 +38,7 @@ class Reader:
     size: Size
     profile: object
     _plugin: ClassVar[type[ImageFile]]
-    """Pillow's class for the format. `Image.open` would apply the host program's settings."""
+    """Pillow's class is called directly, since `Image.open` applies the host program's settings."""
     _coding = hdr.UNSTATED
 
     def __init__(self, data: bytes) -> None:
@@ -86,7 +86,7 @@ class Reader:
 
     @property
     def _is_huge(self) -> bool:
-        """Some plugins copy a whole picture while they hold Python's lock: 3 ms a megapixel."""
+        """Whether to avoid Pillow's plugins, which hold Python's lock for 3 ms a megapixel."""
         return math.prod(self.size) > MAX_PIXELS
 
     def _check_raw_rows(self, start: int, stride: int) -> None:
@@ -98,7 +98,7 @@ class Reader:
                     raise CorruptImage("This picture was turned into text. Send it as binary.")
 
     def _finish(self, pixels: Pixels, order: Literal["RGB", "BGR"]) -> Loaded:
-        """Takes a decoder's grey or colour, with or without an opacity, the shortest way."""
+        """Returns a decoder's 8-bit pixels as BGR, or as an image if they need further work."""
         image: Image.Image | Pixels
         channels = np.atleast_3d(pixels).shape[2]
         if self._is_huge or channels == 2 or (channels == 4 and pixels[..., 3].min() < 255):
@@ -125,7 +125,7 @@ def decode_by_opencv(data: bytes, size: Size) -> np.ndarray:
 
 
 def as_image(pixels: np.ndarray, order: Literal["RGB", "BGR"]) -> Image.Image:
-    """Pillow takes one or four channels without a copy."""
+    """Wraps pixels as Pillow's image. Colour gets four channels, which Pillow need not copy."""
     channels = np.atleast_3d(pixels).shape[2]
     if channels >= 3 and (channels, order) != (4, "RGB"):
         pixels = cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA if order == "BGR" else cv2.COLOR_RGB2RGBA)
@@ -133,7 +133,7 @@ def as_image(pixels: np.ndarray, order: Literal["RGB", "BGR"]) -> Image.Image:
 
 
 def shrink_factor(size: Size) -> int:
-    """The least whole factor that brings a picture within `MAX_PIXELS`."""
+    """Returns the least whole factor that brings a picture within `MAX_PIXELS`."""
     factor = 1
     while math.ceil(size[0] / factor) * math.ceil(size[1] / factor) > MAX_PIXELS:
         factor += 1

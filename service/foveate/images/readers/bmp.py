@@ -71,7 +71,7 @@ class BmpReader(Reader):
         return np.ascontiguousarray(pixels[:, :width])
 
     def _decode_masked(self) -> np.ndarray:
-        """Each channel lies in those bits of a pixel that its mask has set."""
+        """Takes each channel from those bits of a pixel that its mask has set."""
         start, header_size, width, height, depth = _HEADER.unpack_from(self._data)
         stride = (width * depth + 31) // 32 * 4
         if start + stride * abs(height) > len(self._data):

@@ -1,4 +1,4 @@
-"""HEIC and AVIF, which share a container."""
+"""Reads HEIC and AVIF, which share a container."""
 
 import math
 import struct
@@ -21,7 +21,7 @@ _MAX_EXIF = 1 << 20
 
 
 class HeicReader(Reader):
-    """libheif crops, turns and mirrors the picture itself."""
+    """Reads through libheif, which crops, turns and mirrors the picture itself."""
 
     _plugin = pillow_heif.HeifImageFile
 
@@ -78,7 +78,7 @@ class AvifReader(Reader):
 
 
 def _primary_item(data: bytes, properties: list[Property]) -> Any:
-    """Opens it, and checks what it would cost to decode."""
+    """Opens the file's main picture, and refuses it if it would cost too much to decode."""
     file = pillow_heif.open_heif(data)
     item = file[file.primary_index]
     for kind, contents in properties:
@@ -93,7 +93,7 @@ def _primary_item(data: bytes, properties: list[Property]) -> Any:
 
 
 def _coding(item: Any, properties: list[Property]) -> hdr.Coding:
-    """Beside an ICC profile, pillow-heif keeps quiet about the `nclx` box."""
+    """Finds what the levels mean. pillow-heif omits the `nclx` box if there is an ICC profile."""
     for kind, contents in properties:
         if kind == b"colr" and bytes(contents[:4]) == b"nclx":
             coding = hdr.Coding(*struct.unpack_from(">4xHH", contents))
@@ -105,7 +105,7 @@ def _coding(item: Any, properties: list[Property]) -> hdr.Coding:
 
 
 def _clean_aperture(properties: list[Property], size: Size) -> Box | None:
-    """Four fractions give its width, its height and how far it lies off centre."""
+    """Reads the crop, which is four fractions: its size, and how far it lies off centre."""
     steps = [each for each in properties if each[0] in (b"clap", b"irot", b"imir")]
     if b"clap" not in dict(steps):
         return None

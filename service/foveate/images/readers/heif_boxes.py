@@ -14,7 +14,7 @@ Property = tuple[bytes, memoryview]
 
 
 def primary_properties(data: bytes) -> list[Property]:
-    """In the order in which they apply. A bare animation has none."""
+    """Returns the main picture's properties in order. A bare animation has none."""
     top = dict(boxes(memoryview(data)))
     if b"meta" not in top:
         return []
@@ -32,7 +32,7 @@ def primary_properties(data: bytes) -> list[Property]:
 
 
 def boxes(data: memoryview) -> Iterator[Property]:
-    """libheif limits the boxes within a box, but not those at the top."""
+    """Yields each box's type and contents, up to a limit: libheif has none for the top level."""
     position = 0
     for _ in range(_MAX_BOXES + 1):
         start = position + 8
@@ -47,7 +47,7 @@ def boxes(data: memoryview) -> Iterator[Property]:
 
 
 def associations(table: memoryview) -> Iterator[tuple[int, list[int]]]:
-    """Each item, with the numbers of its properties. A number's top bit marks it as essential."""
+    """Yields each item with its properties' numbers, less the bit that marks one as essential."""
     version, flags, items = struct.unpack_from(">B2xBI", table)
     head = struct.Struct(">IB" if version else ">HB")
     code, mask = ("H", 0x7FFF) if flags & 1 else ("B", 0x7F)

@@ -1,4 +1,4 @@
-"""JPEG on the CPU."""
+"""Reads JPEG on the CPU."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from foveate.images import faults, jpeg
 from foveate.images.readers.base import Loaded, Reader, shrink_factor
 
 MAX_SCANS = 500
-"""Each is a pass over the whole picture. Encoders write about ten."""
+"""Each scan is a pass over the whole picture. Encoders write about ten."""
 _MAX_TABLE_BYTES = 1 << 20
 
 _PROGRESSIVE, _LOSSLESS, _HUFFMAN_FRAMES = 0xC2, 0xC3, (0xC0, 0xC1, 0xC2)
@@ -37,7 +37,7 @@ class JpegReader(Reader):
         super().__init__(b"".join([*_without_metadata(data, segments), ending]))
 
     def draft(self) -> None:
-        """libjpeg shrinks by 2, 4 or 8 as it decodes, so the full picture never exists."""
+        """Has libjpeg shrink by 2, 4 or 8 as it decodes, so that the full picture never exists."""
         if (factor := shrink_factor(self.size)) > 1:
             factor = 1 << (factor - 1).bit_length()
             width, height = self.size
@@ -115,7 +115,7 @@ def _has_every_scan(data: bytes, segments: list[jpeg.Segment]) -> bool:
 
 
 def _without_metadata(data: bytes, segments: list[jpeg.Segment]) -> Iterator[bytes | memoryview]:
-    """Pillow would go through it all in Python, and refuse the picture for a fault in it."""
+    """Yields the file without the metadata that Pillow would parse slowly, or refuse it for."""
     yield data[:2]
     for marker, start, end in segments:
         if marker == jpeg.SCAN:

@@ -1,4 +1,4 @@
-"""PNG."""
+"""Reads PNG."""
 
 import io
 import struct
@@ -91,18 +91,18 @@ class PngReader(Reader):
 
     @property
     def _inflated_size(self) -> int:
-        """Interlacing can double it."""
+        """Returns the bytes that the rows inflate to. Interlacing can double the number."""
         (width, height), (depth, colour_type) = self.size, self._data[_DEPTH : _DEPTH + 2]
         return height * (1 + (width * depth * _SAMPLES.get(colour_type, 1) + 7) // 8)
 
     def _uncompressed(self) -> bytes:
-        """The same picture for libspng, whose own zlib takes twice as long as libdeflate."""
+        """Inflates the file for libspng, whose own zlib takes twice as long as libdeflate."""
         room = 2 * self._inflated_size + 16
         stored = deflate_encode(deflate_decode(b"".join(self._stream), out=room), level=0)
         return self._bare([bytes(stored)])
 
     def _bare(self, stream: Iterable[bytes]) -> bytes:
-        """A file of these pixels with no metadata, which libpng would quote in our log."""
+        """Makes a file of these pixels with no metadata, which libpng would quote in our log."""
         parts = [self._chunks.get(kind, b"") for kind in (b"IHDR", b"PLTE", b"tRNS")]
         for body in stream:
             checksum = deflate_crc32(body, zlib.crc32(b"IDAT"))
@@ -121,7 +121,7 @@ class PngReader(Reader):
         return False
 
     def _samples(self) -> Samples:
-        """Pillow would keep only the high byte of a 16-bit colour."""
+        """Decodes with OpenCV, since Pillow would keep only the high byte of a 16-bit colour."""
         try:
             samples = self._samples_by_opencv(self._bare(map(bytes, self._stream)))
         except ValueError:
@@ -156,7 +156,7 @@ def stated_size(data: bytes) -> Size | None:
 
 
 def _needed_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    """Each one's kind, and all its bytes."""
+    """Yields the type and all the bytes of each chunk that bears on what is shown."""
     file = io.BytesIO(data)
     stream, wanted, end = PngStream(file), set(_USEFUL), _SIGNATURE
     for _ in range(MAX_PIECES):

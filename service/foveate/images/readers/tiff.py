@@ -1,4 +1,4 @@
-"""TIFF. tifffile reads the tags, and the pixels too wherever Pillow would get them wrong."""
+"""Reads TIFF. tifffile reads the tags, and the pixels too wherever Pillow would get them wrong."""
 
 import io
 import itertools
@@ -31,7 +31,7 @@ _STRINGS = (tifffile.DATATYPE.BYTE, tifffile.DATATYPE.ASCII, tifffile.DATATYPE.U
 
 
 class _ByLibtiff(TiffImageFile):
-    """Pillow's own code for uncompressed files misreads YCbCr, and tiles listed as strips."""
+    """Uses libtiff even with no compression, where Pillow misreads YCbCr and some tiles."""
 
     use_load_libtiff = property(lambda self: True, lambda self, usual: None)
 
@@ -153,7 +153,7 @@ def _suits_pillow(page: tifffile.TiffPage) -> bool:
 
 
 def _starting_at(page: tifffile.TiffPage, data: bytes) -> bytes:
-    """The file, with its header pointing at `page`."""
+    """Returns the file with its header pointing at `page`, which Pillow then opens first."""
     if page is page.parent.pages.first:
         return data
     pointer = struct.pack(page.parent.tiff.offsetformat, page.offset)

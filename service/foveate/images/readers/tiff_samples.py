@@ -29,7 +29,7 @@ _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
 def has_8_bit_palette(page: TiffPage) -> bool:
-    """The standard wants 16 bits, but some programs write 8, and libtiff allows for that."""
+    """Whether the palette has 8-bit colours, as some programs write in place of 16-bit ones."""
     is_indexed = page.photometric == PHOTOMETRIC.PALETTE
     return bool(is_indexed and page.colormap is not None and page.colormap.max() < 256)
 
@@ -82,7 +82,7 @@ def check_whole(page: TiffPage) -> None:
 
 
 def _check_webp_sizes(page: TiffPage) -> None:
-    """Each strip or tile declares a size of its own, which the limits have not seen."""
+    """Refuses a strip or tile whose WebP header declares more pixels than the tags do."""
     file = page.parent.filehandle
     most = page.tilewidth * page.tilelength or page.imagewidth * page.rowsperstrip
     for start in filter(None, page.dataoffsets):

@@ -1,4 +1,4 @@
-"""WebP."""
+"""Reads WebP."""
 
 from imagecodecs import webp_decode
 from PIL.WebPImagePlugin import WebPImageFile
@@ -34,7 +34,7 @@ class WebpReader(Reader):
             super().__init__(data)
 
     def load(self) -> Loaded:
-        """Pillow goes by way of a canvas for animations, which takes half as long again."""
+        """Keeps a still picture from Pillow, whose use of a canvas takes half as long again."""
         is_animated = self._is_extended and self._data[_FLAGS] & _ANIMATION
         if not is_animated:  # OpenCV would read on into the metadata if the pixels end early
             return self._finish(webp_decode(self._data), "RGB")
@@ -47,7 +47,7 @@ class WebpReader(Reader):
 
 
 def stated_size(data: bytes) -> Size | None:
-    """From the first chunk, whose size libwebp holds the pixels to."""
+    """Reads the size from the first chunk. libwebp refuses pixels of any other size."""
     kind, head = data[12:16], int.from_bytes(data[20:HEAD_BYTES], "little")
     if kind == b"VP8 ":
         return head >> 48 & 0x3FFF, head >> 64 & 0x3FFF
