@@ -45,19 +45,19 @@ def rows(page, section):
 
 def test_teach_shows_its_mistakes_and_names_stay_text(report):
     store_base(Path("models"))
-    write_examples(Path("cards"), {MARKUP: ("nw", 6), "b": ("ne", 6)})
+    write_examples(Path("cards"), {MARKUP: ("nw", 9), "b": ("ne", 9)})
     Path("cards/b", "<b>stray.png").write_bytes(bright("nw", seed=100))
     page = report("teach", "cards", "--base", "corners", "--always-answer")
-    assert rows(page, "matrix") == [["", MARKUP, "b"], [MARKUP, "6", ""], ["b", "1", "6"]]
+    assert rows(page, "matrix") == [["", MARKUP, "b"], [MARKUP, "9", ""], ["b", "1", "9"]]
     assert rows(page, "classes")[1:] == [
-        ["b", "100.0%", "85.7%", "7"],
-        [MARKUP, "85.7%", "100.0%", "6"],
+        ["b", "100.0%", "90.0%", "10"],
+        [MARKUP, "90.0%", "100.0%", "9"],
     ]
-    assert rows(page, "curve")[-1][1:] == ["100.0%", "92.3%"]
-    expect(page.locator("#curve circle")).to_have_count(13)
+    assert rows(page, "curve")[-1][1:] == ["100.0%", "94.7%"]
+    expect(page.locator("#curve circle")).to_have_count(19)
     expect(page.locator("#mistakes figure")).to_contain_text([f"class: bgot: {MARKUP} (0."])
     expect(page.locator("#mistakes small")).to_have_text(["cards/b/<b>stray.png"])
-    expect(page.locator("#least-sure img")).to_have_count(13)
+    expect(page.locator("#least-sure img")).to_have_count(19)
     expect(page.locator("b, script, [onerror]")).to_have_count(0)
 
     report("teach", "cards", "--new-version")  # an earlier report is replaced

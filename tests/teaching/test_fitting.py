@@ -54,7 +54,7 @@ def test_copies_do_not_make_random_classes_look_learnable(noise):
     vectors, truth = random.normal(size=(60, 256)), np.arange(60) % 3
     copies = np.tile(vectors, (4, 1)) + noise * random.normal(size=(240, 256))
     examples = Examples(copies, np.tile(truth, 4), 3)
-    assert len(examples.copies) == 60
+    assert len(examples.copies.groups) == 60
     assert held_out_accuracy(examples) < 0.5
 
 
@@ -70,20 +70,23 @@ def test_a_fixed_camera_whose_frames_all_look_alike():
     scene = 8 * clusters.random.normal(size=64)
     (vectors, truth), (new, classes) = clusters.draw(30), clusters.draw(200)
     examples = Examples(vectors + scene, truth, 2)
-    assert len(examples.copies) == 60
+    assert len(examples.copies.groups) == 60
     assert np.mean(fit(examples, 0.95).head.logits(new + scene).argmax(axis=1) == classes) > 0.88
 
 
-def test_near_copies_count_only_if_nothing_else_can_be_tested():
+def test_a_class_whose_pictures_are_all_alike_is_marked_and_still_tested():
     vectors, truth = Clusters(3, spread=0.05).draw(10)
+    vectors[:10] = Clusters(3, spread=1).draw(10)[0][:10]
     examples = Examples(vectors, truth, 3)
-    assert examples.all_alike and len(fit(examples, 0.95).tested) == 30
+    assert examples.copies.alike.tolist() == [False, True, True]
+    assert len(fit(examples, 0.95).tested) == 30
 
-    vectors[:20] = Clusters(3, spread=1).draw(10)[0][:20]
-    examples = Examples(vectors, truth, 3)
-    fitted = fit(examples, 0.95)
-    assert not examples.all_alike and sorted(fitted.tested) == list(range(20))
-    assert (fitted.head.logits(vectors[20:]).argmax(axis=1) == 2).all()
+
+def test_many_near_copies_of_one_picture_count_once_among_a_few_others():
+    clusters = Clusters(2, spread=1)
+    vectors, truth = clusters.draw(14)
+    vectors[:10] = vectors[0] + 0.3 * clusters.random.normal(size=(10, 64))
+    assert Examples(vectors, truth, 2).copies.distinct().tolist() == [5, 14]
 
 
 @pytest.mark.parametrize("counts", [[2, 2, 0], [2, 2, 1], [2, 50, 2]])

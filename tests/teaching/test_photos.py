@@ -35,17 +35,18 @@ def test_its_engine_builds(cards):
 
 @needs_data
 def test_animals_get_their_class_and_objects_get_none(tmp_path):
-    result = foveate("teach", PHOTOS / "train", "--name", "animals", "--models", tmp_path)
+    flags = ["--name", "animals", "--models", tmp_path, "--device", "cpu"]
+    result = foveate("teach", PHOTOS / "train", *flags)
     assert result.returncode == 0, result.stderr
-    with Server(models=tmp_path) as server:
+    with Server(models=tmp_path, device="cpu") as server:
         server.wait_until_ready()
 
         def label(file):
             return server.classify(file.read_bytes()).json()["predictions"][0]["label"]
 
-        assert sum(label(file) == file.parent.name for file in PHOTOS.glob("test/*/*")) >= 51
+        assert sum(label(file) == file.parent.name for file in PHOTOS.glob("test/*/*")) >= 52
         objects = PHOTOS.glob("strangers/objects/*")
-        assert sum(label(file) == "none of these" for file in objects) >= 43
+        assert sum(label(file) == "none of these" for file in objects) >= 44
 
     stored = Store(tmp_path).open("animals")
     signature, graph = stored.signature, onnx.load(stored.graph)

@@ -9,6 +9,7 @@ from foveate.commands import walk
 from foveate.errors import SetupError
 from foveate.importing.tables import Row, plain_title, read_rows
 from foveate.monitoring.logs import printable
+from foveate.system.folders import refuse_url
 
 SOURCE_HELP = "a folder with a subfolder for each class, or a CSV file of pictures and classes"
 _CLASS_COLUMNS = ("class name", "label name", "label", "class", "category", "truth", "target")
@@ -27,6 +28,7 @@ def read_truth(path: Path) -> dict[Path, str]:
 
 def read_pictures(path: Path) -> dict[Path, str]:
     """Does what `read_truth` does, but takes a source in which no picture has a class."""
+    refuse_url(path)
     try:
         return _from_folders(path) if path.is_dir() else _from_csv(path)
     except OSError as error:

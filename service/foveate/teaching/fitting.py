@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foveate.tasks.classify import softmax
-from foveate.teaching import copies as copying
+from foveate.teaching.copies import Copies
 from foveate.teaching.head import Head, Refusal, familiarity, unit_length, with_none_of_these
 
 _PENALTIES = 10 ** np.arange(0, -4.1, -0.5)  # times the examples' variance, the strongest first
@@ -38,20 +38,7 @@ class Examples:
 
     def __init__(self, vectors: np.ndarray, truth: np.ndarray, classes: int) -> None:
         self.units, self.truth, self.classes = unit_length(vectors.astype(float)), truth, classes
-        self.copies = copying.find(self.units, truth, copying.near_distance(self.units, truth))
-        self.all_alike = np.count_nonzero(self.distinct()[:classes] > 1) < 2
-        """Whether near-copies had to count as distinct, since nothing else could be held out."""
-        if self.all_alike:
-            self.copies = copying.find(self.units, truth, copying.SAME)
-
-    def distinct(self) -> np.ndarray:
-        """How many different pictures each class has."""
-        return np.bincount(self.truth[list(self.copies)])
-
-    def is_one_picture(self, index: int) -> bool:
-        """Whether all of that class's examples are exact copies."""
-        members = self.units[self.truth == index]
-        return bool(copying.within(members[:1], members, copying.SAME).all())
+        self.copies = Copies(self.units, truth)
 
 
 def fit(examples: Examples, keep: float | None) -> Fitted:
@@ -60,7 +47,7 @@ def fit(examples: Examples, keep: float | None) -> Fitted:
     in_class = truth < classes
     # Few examples span few directions, and the sums are far quicker in those alone.
     axes = np.linalg.svd(examples.units, full_matrices=False).Vh.T
-    points, weights = examples.units @ axes, copying.shares(examples.copies, len(truth))
+    points, weights = examples.units @ axes, examples.copies.weights()
 
     rows, logits, familiar = [], [], []
     for test, left in _folds(examples, weights):
@@ -100,16 +87,16 @@ def fit(examples: Examples, keep: float | None) -> Fitted:
 def _folds(examples: Examples, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Gives the rows to test, and the weights with theirs and their copies' set to 0.
 
-    Each fold draws evenly on the classes. A class's only distinct picture is never held out.
+    Each fold draws evenly on the classes. A lone counter-example is never held out.
     """
-    truth = examples.truth
-    rows = np.random.default_rng(0).permutation(list(examples.copies))
-    rows = rows[examples.distinct()[truth[rows]] > 1]
+    truth, groups = examples.truth, examples.copies.groups
+    rows = np.random.default_rng(0).permutation(list(groups))
+    rows = rows[examples.copies.distinct()[truth[rows]] > 1]
     rows = rows[np.argsort(truth[rows], kind="stable")]
     count = min(len(rows), np.clip(_TESTS_PER_FOLD // len(rows), _FEWEST_FOLDS, _MOST_FOLDS))
     for fold in range(count):
         test, left = rows[fold::count], weights.copy()
-        left[np.concatenate([examples.copies[row] for row in test])] = 0
+        left[np.concatenate([groups[row] for row in test])] = 0
         yield test, left
 
 

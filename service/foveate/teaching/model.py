@@ -1,8 +1,10 @@
 """Writes a taught model's files, and remembers in them how it was taught."""
 
 import json
+import logging
 from pathlib import Path
 
+from foveate.errors import ModelError
 from foveate.importing import storing
 from foveate.repository.graph import files
 from foveate.repository.graph.normalize import normalize
@@ -12,13 +14,19 @@ from foveate.teaching.graph import append_head, keep_columns
 from foveate.teaching.head import Head
 from foveate.teaching.recipe import Recipe
 
+log = logging.getLogger(__name__)
+
 _RECIPE = "foveate.teach"
 """The key under which a taught graph's metadata holds its recipe."""
 
 
 def recipe_of(store: Store, name: str) -> Recipe:
     """Reads that of the version in use. One that was not taught passes on the usual recipe."""
-    entries = files.read(store.open(name).graph).metadata_props
+    try:
+        entries = files.read(store.open(name).graph).metadata_props
+    except ModelError as error:
+        log.warning("The version in use is broken, so it passes nothing on: %s", error)
+        return Recipe()
     return Recipe(**next((json.loads(e.value) for e in entries if e.key == _RECIPE), {}))
 
 

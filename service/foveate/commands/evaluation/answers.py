@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
 from foveate.commands.job import with_progress
 from foveate.commands.results import FileResult
@@ -49,16 +50,19 @@ class Version:
         agreed: dict[Path, bool] = {}
         # A softmax is judged by its best label alone, and other scores by all of them.
         every = self.head.activation != "softmax"
-        for start in with_progress(range(0, len(files), _CHUNK), -(-len(files) // _CHUNK)):
-            ours = self._rows(files[start : start + _CHUNK], every)
-            if theirs := other._rows(list(ours), every):
-                sides = (np.array([rows[file] for file in theirs]) for rows in (ours, theirs))
-                agreed |= dict(zip(theirs, agreement.judge(*sides).tolist(), strict=True))
+        with tqdm(total=2 * len(files), unit="answer", leave=False, disable=None) as bar:
+            for start in range(0, len(files), _CHUNK):
+                ours = self._rows(files[start : start + _CHUNK], every, bar)
+                if theirs := other._rows(list(ours), every, bar):
+                    sides = (np.array([rows[file] for file in theirs]) for rows in (ours, theirs))
+                    agreed |= dict(zip(theirs, agreement.judge(*sides).tolist(), strict=True))
         return agreed
 
-    def _rows(self, files: Sequence[Path], every: bool) -> dict[Path, np.ndarray]:
+    def _rows(self, files: Sequence[Path], every: bool, bar: tqdm) -> dict[Path, np.ndarray]:
+        """Gives each picture's scores by index. Unless `every` is set, all but the best are 0."""
         rows = {}
         for file, result in self._predict(files, max(TOP, self.head.width * every)):
+            bar.update()
             indexes, _, scores = zip(*result.predictions, strict=True)
             rows[file] = np.zeros(self.head.width, np.float32)
             rows[file][list(indexes)] = scores

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,8 @@ def check_sizes(truth: dict[Path, str], classes: list[str], which: str = "") -> 
 
 
 def check_variety(examples: Examples, classes: list[str]) -> None:
-    if same := [repr(name) for at, name in enumerate(classes) if examples.is_one_picture(at)]:
+    counts = examples.copies.distinct()
+    if same := [repr(name) for at, name in enumerate(classes) if counts[at] < 2]:
         raise SetupError(
             f"A class needs at least two different pictures, but there are only copies of one in "
             f"{_listed(same)}. Add more, or take the class out."
@@ -70,7 +72,7 @@ class Review:
         self.accuracy = Accuracy(held, truth)
 
     def summary(self) -> list[str]:
-        accuracy, examples = self.accuracy, self._examples
+        accuracy = self.accuracy
         lines = [f"On {accuracy.total} held-out examples:", accuracy.top_1_line()]
         if NONE_OF_THESE in self._labels:
             got = [
@@ -78,13 +80,12 @@ class Review:
             ]
             refused = got.count(NONE_OF_THESE)
             lines.append(f'{refused} of the {len(got)} that have a class got "{NONE_OF_THESE}".')
-        if copies := len(accuracy.truth) - len(examples.copies):
+        if copies := len(accuracy.truth) - len(self._examples.copies.groups):
             lines.append(f"Copies and near-copies are not counted. There were {copies}.")
-        if examples.all_alike:
-            lines.append(
-                "The pictures within each class are nearly the same, so these figures hold only "
-                "for pictures that are as alike."
-            )
+        classes = self._labels[: self._examples.classes]
+        if alike := list(compress(classes, self._examples.copies.alike)):
+            lines.append(f"The pictures are nearly all the same within: {_listed(alike)}.")
+            lines.append("Those classes' figures hold only for pictures that are as alike.")
         return lines
 
     def lines(self) -> list[str]:
@@ -98,9 +99,7 @@ class Review:
     def _needs(self) -> list[str]:
         scores, lines = {each.name: each for each in self.accuracy.classes()}, []
         for name in self._labels[: self._examples.classes]:
-            if not (score := scores.get(name)):
-                lines.append(f"{name}: it could not be tested, since all are near-copies of one")
-            elif score.pictures < _ENOUGH_PICTURES:
+            if (score := scores[name]).pictures < _ENOUGH_PICTURES:
                 lines.append(f"{name}: it has only {score.pictures} different pictures")
             elif score.right < _ENOUGH_RECALL * score.pictures:
                 lines.append(f"{name}: only {score.right} of {score.pictures} got its label")
