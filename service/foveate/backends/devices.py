@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from foveate.backends.base import INSTALL_GPU, Backend
+from foveate.backends.cuda.packages import mixed_packages
 from foveate.errors import SetupError, one_line
 from foveate.settings import Settings
 from foveate.system import heap
@@ -55,8 +56,12 @@ def open_backend(device: str, settings: Settings) -> Backend:
         from foveate.backends.cuda.backend import CudaBackend
 
         return CudaBackend(device, settings)
-    except ImportError as error:
+    except Exception as error:  # packages that don't suit each other raise anything
         cause = one_line(error)
+        if mixed := mixed_packages():
+            raise SetupError(f"{mixed} The error was: {cause}") from None
+        if not isinstance(error, ImportError):
+            raise
         raise SetupError(
             f"A GPU is present, but not its libraries ({cause}). {INSTALL_GPU}"
         ) from None

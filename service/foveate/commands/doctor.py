@@ -9,6 +9,7 @@ from pathlib import Path
 
 from foveate.backends import devices
 from foveate.backends.base import INSTALL_GPU
+from foveate.backends.cuda.packages import mixed_packages
 from foveate.commands import flags
 from foveate.errors import SetupError, Unavailable, one_line
 from foveate.settings import Settings
@@ -52,6 +53,8 @@ def _checks(settings: Settings) -> Iterator[Check]:
     yield "CPU", on_cpu, _REINSTALL
     if settings.device.startswith("cpu"):
         return
+    if mixed_packages():
+        yield "packages", _packages, _REINSTALL
     yield "driver", lambda: _driver(settings.device), _DRIVER
     if not devices.gpu_present():
         return
@@ -68,6 +71,10 @@ def _checks(settings: Settings) -> Iterator[Check]:
         yield kind, partial(diagnosis.decoder, kind), INSTALL_GPU
     yield "TensorRT", lambda: diagnosis.engine(model, settings), INSTALL_GPU
     yield "plugin", lambda: diagnosis.plugin(model, settings), INSTALL_GPU
+
+
+def _packages() -> str:
+    raise SetupError(mixed_packages())
 
 
 def _cupy() -> str:
