@@ -10,7 +10,9 @@ from foveate.repository.manifest import Manifest
 from foveate.repository.store import Store
 from foveate.repository.versions import Trial
 from tests.support import models
-from tests.support.versions import NAME, add_version
+from tests.support.pictures import JPEG
+from tests.support.server import wait_for
+from tests.support.versions import NAME, add_version, marked
 
 EMBEDDER = Manifest(format=2, task="embed", input={"size": (32, 32)}, output={"size": 13})
 
@@ -93,8 +95,8 @@ def test_a_share_is_a_percentage(run, store, share):
     ("name", "kind", "words"),
     [
         ("vectors", "canary", "vectors of two versions do not compare"),
-        ("vectors", "shadow", "no best label"),
-        ("tint", "shadow", "no best label"),
+        ("vectors", "shadow", "Version 2 is a shadow"),
+        ("tint", "shadow", "when two styles agree"),
         ("tint", "canary", "Version 2 is a canary"),
     ],
 )
@@ -104,7 +106,22 @@ def test_a_trial_must_suit_the_task(run, store, name, kind, words):
     shutil.copytree(store.folder / name, store.folder / name / "2")
     status, output = run("use", name, "2", f"--{kind}", 10)
     assert words in output
-    assert bool(store.trial(name)) == (status == 0) == ((name, kind) == ("tint", "canary"))
+    assert bool(store.trial(name)) == (status == 0) == words.startswith("Version 2 is")
+
+
+@pytest.mark.parametrize(("mark", "agreement"), [(1, 1), (2, 0)])
+def test_an_embedders_shadow_compares_the_vectors(run, store, start, mark, agreement):
+    models.store(store.folder / "vectors", marked(1), EMBEDDER)
+    models.store(store.folder / "vectors/2", marked(mark), EMBEDDER)
+    assert run("use", "vectors", "2", "--shadow", 100)[0] == 0
+    server = start(models=store.folder)
+
+    def compared():
+        assert server.http.post("/embed", content=JPEG).json()["version"] == "1"
+        return server.models()["vectors"]["trial"]["comparisons"]
+
+    wait_for(compared, 60)
+    assert server.models()["vectors"]["trial"]["agreement"] == agreement
 
 
 def head(width, activation="softmax", **more):

@@ -44,8 +44,8 @@ class Trial(BaseModel):
                 f"{name} can't have a canary, since the vectors of two versions do not compare. "
                 "Serve both, and let clients name a version."
             )
-        if self.kind == "shadow" and "classify" not in tasks:
-            return f"{name} can't have a shadow, since it gives no best label to compare."
+        if self.kind == "shadow" and "stylize" in tasks:
+            return f"{name} can't have a shadow, since no rule says when two styles agree."
         return None
 
 
