@@ -2,7 +2,7 @@ import pytest
 
 from foveate.errors import ModelError
 from foveate.importing.label_files import import_labels
-from foveate.repository.labels import read_labels
+from foveate.repository.labels import read_labels, write_labels
 from tests.support.pictures import DATA, needs_data
 
 NAMES = ["cat, tabby", "no", "7 up"]
@@ -153,6 +153,12 @@ def test_what_is_ambiguous_is_named(tmp_path, text, words):
 def test_a_stored_file_is_taken_line_by_line(tmp_path):
     (tmp_path / "labels.txt").write_text("1 dog\n0 cat\nnames: n02119022 fox\n")
     assert read_labels(tmp_path / "labels.txt") == ["1 dog", "0 cat", "names: n02119022 fox"]
+
+
+@pytest.mark.parametrize("first", ["{a}", '["a"]', "[[a]]"])
+def test_a_stored_name_may_look_like_json(tmp_path, first):
+    write_labels(tmp_path / "labels.txt", [first, "b"])
+    assert read_labels(tmp_path / "labels.txt") == [first, "b"]
 
 
 @needs_data

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from foveate.errors import ModelError
 
+_JSON = re.compile(r'\s*(\{|\[\s*["[])')
 _KEYS = ("id2label", "labels", "names", "classes", "class_names")
 """Where a config keeps its labels."""
 
 
 def read_labels(path: Path) -> list[str]:
     text = read_text(path)
-    if path.suffix.lower() == ".json" or re.match(r'\s*(\{|\[\s*["[])', text):
+    if path.suffix.lower() == ".json" or _JSON.match(text):
         try:
             return labels_from_json(json.loads(text))
         except ValueError as error:
@@ -62,4 +63,6 @@ def labels_from_json(value: object) -> list[str]:
 
 
 def write_labels(path: Path, labels: list[str]) -> None:
-    path.write_text("".join(f"{label}\n" for label in labels), "utf-8")
+    """Writes a name a line, unless the first name would make that look like JSON."""
+    lines = "".join(f"{label}\n" for label in labels)
+    path.write_text(json.dumps(labels) if _JSON.match(lines) else lines, "utf-8")
