@@ -34,15 +34,14 @@ def deduce(model: onnx.ModelProto, found: Findings, previous: Previous | None) -
         _measure_output(model, found, previous)
     branches = outputs.choose(model, found)
     refuse_idle_flags(found)
-    paints = found["task"] == "stylize"
-    _read_input(model, found, paints)
+    _read_input(model, found)
     levels.read(model, found)
     if previous:
         inheritance.inherit_input(model, found, previous)
     levels.ask(found)
     for graph in branches.values():
         levels.widen_whole_levels(graph, found)
-    model = styles.adapt(model, found) if paints else _deduce_rows(model, branches, found)
+    model = styles.adapt(model, found) if found.is_style else _deduce_rows(model, branches, found)
     if found.questions:
         raise OpenQuestions(found)
     if "siglip" in (found["zero_shot"] or "") and found["activation"] == "sigmoid":
@@ -63,15 +62,15 @@ def deduce(model: onnx.ModelProto, found: Findings, previous: Previous | None) -
 def refuse_idle_flags(found: Findings) -> None:
     """A flag that does nothing shows that the user has another model in mind."""
     choices, tasks = found.choices, {facts["task"] for facts in found.outputs.values()}
-    paints, classifies = "stylize" in tasks, "classify" in tasks
+    classifies = "classify" in tasks
     for flag, given, is_used in (
         ("labels", choices.labels, classifies),
         ("activation", choices.activations, classifies),
         ("examples", choices.examples, classifies),
-        ("size", choices.input.get("size"), not paints),
-        ("resize", choices.input.get("resize"), not paints),
-        ("fit", found.flag("fit"), not paints),
-        ("output-range", choices.output_range, paints),
+        ("size", choices.input.get("size"), not found.is_style),
+        ("resize", choices.input.get("resize"), not found.is_style),
+        ("fit", found.flag("fit"), not found.is_style),
+        ("output-range", choices.output_range, found.is_style),
     ):
         if given and not is_used:
             raise SetupError(f"--{flag} is not for a model to {' and '.join(sorted(tasks))}")
@@ -98,14 +97,14 @@ def _measure_output(model: onnx.ModelProto, found: Findings, previous: Previous 
         found.learn(Origin.MEASURED, f"the least log loss on the examples ({shown})", output=best)
 
 
-def _read_input(model: onnx.ModelProto, found: Findings, paints: bool) -> None:
+def _read_input(model: onnx.ModelProto, found: Findings) -> None:
     planes = declared_planes(model)
     if planes and found["channels"] and (planes == 1) != (found["channels"] == "grey"):
         takes = "one channel" if planes == 1 else "three channels"
         raise SetupError(f"The graph takes {takes}, so its channels can't be {found['channels']}")
-    if paints and planes == 1:
+    if found.is_style and planes == 1:
         raise SetupError("The graph takes grey pictures, but a style must take colour")
-    if paints:
+    if found.is_style:
         found.forget("size")
         found.drop("size")
     elif declared_size(model) != found["size"]:

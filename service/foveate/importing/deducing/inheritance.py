@@ -67,7 +67,7 @@ def inherit_outputs(found: Findings, previous: Previous) -> None:
 def inherit_input(model: onnx.ModelProto, found: Findings, previous: Previous) -> None:
     spec = previous.stored.manifest.input
     table = dict(spec)
-    if found["task"] == "stylize" or not spec.size:
+    if found.is_style or not spec.size:
         table = {key: table[key] for key in ("channels", *LEVELS)}
     other_planes = declared_planes(model) == 3 if spec.planes == 1 else found["channels"] == "grey"
     # What suits a graph that normalizes pixels itself says nothing of one that doesn't.
@@ -81,7 +81,7 @@ def inherit_input(model: onnx.ModelProto, found: Findings, previous: Previous) -
         text = "The version in use takes BGR, but this graph begins in another way. "
         text += "Which order does it take? Pass --channels bgr or rgb."
         found.ask(Question("channels", text, "--channels bgr"))
-    if found["task"] == "stylize" and found["white"] and found.input().gain == spec.gain:
+    if found.is_style and found["white"] and found.input().gain == spec.gain:
         span = stored_range(previous.graph.graph, spec.white)
         found.learn(Origin.INHERITED, previous.reason, output_range=span)
 

@@ -27,13 +27,14 @@ def read(model: onnx.ModelProto, found: Findings) -> None:
 
 
 def ask(found: Findings) -> None:
-    paints = found["task"] == "stylize"
     if found.origin(*LEVELS):
-        found.learn(Origin.IMPLIED, "", white=255 if paints else 1)  # as after --mean 0 --std 1
+        found.learn(
+            Origin.IMPLIED, "", white=255 if found.is_style else 1
+        )  # as after --mean 0 --std 1
         if found.choices.assume:
             found.remarks.append("The levels were known, so --assume did not change them")
         return
-    name = found.choices.assume or ("bytes" if paints else "imagenet")
+    name = found.choices.assume or ("bytes" if found.is_style else "imagenet")
     text = (
         "Which levels does the model take? Pass --white, --mean and --std, or --assume imagenet "
         "(its mean and deviation), inception (-1 to 1), caffe (BGR from 0 to 255, less a mean), "

@@ -30,7 +30,7 @@ def choose(model: ModelProto, found: Findings) -> dict[str, ModelProto]:
 
     if found.heads:
         chosen = list(map(named, found.heads))
-        _keep(model, chosen, paints=False)
+        _keep(model, chosen, found)
         branches = {name: copy.deepcopy(model) for name in found.heads}
         for branch, output in zip(branches.values(), model.graph.output, strict=True):
             editing.replace(branch.graph.output, [output])
@@ -43,7 +43,7 @@ def choose(model: ModelProto, found: Findings) -> dict[str, ModelProto]:
         kinds.refuse_detector(model)
         _deduce_task(model, outputs, found)
         output = _only(model, outputs, found)
-    _keep(model, [output], paints=found["task"] == "stylize")
+    _keep(model, [output], found)
     return {"": model}
 
 
@@ -70,19 +70,19 @@ def _inherited(model: ModelProto, values: dict[str, ValueInfoProto], found: Find
 
 
 def _deduce_task(model: ModelProto, outputs: list[ValueInfoProto], found: Findings) -> None:
-    reason, paints = "from the shape of the graph's output", _is_picture(outputs[0])
+    reason, gives_picture = "from the shape of the graph's output", _is_picture(outputs[0])
     last = activation.final_node(model.graph, outputs[0].name)
     has_classes = found.flag("labels") or (last and last.op_type != "Sigmoid")
-    if paints and has_classes and not any(map(_is_row, outputs)):
+    if gives_picture and has_classes and not any(map(_is_row, outputs)):
         raise kinds.unserved(outputs)
-    if paints and not (found["labels"] and len(outputs) > 1):
+    if gives_picture and not (found["labels"] and len(outputs) > 1):
         found.state(reason, task="stylize")
     found.learn(Origin.IMPLIED, reason, task="classify")
 
 
 def _only(model: ModelProto, outputs: list[ValueInfoProto], found: Findings) -> ValueInfoProto:
     count = len(found["labels"] or ()) if found["task"] == "classify" else 0
-    if found["task"] == "stylize":
+    if found.is_style:
         able, role = list(filter(_is_picture, outputs)), "the picture"
         able = able or [value for value in outputs if len(editing.shape_of(value)) in (0, 4)]
     else:
@@ -101,7 +101,7 @@ def _only(model: ModelProto, outputs: list[ValueInfoProto], found: Findings) -> 
     if count == 2 and not fitting:
         fitting = [value for value in able if _width(value) == 1]
     text = f"Which output holds {role}? They are {editing.describe(able)}. Pass --output NAME"
-    if found["task"] != "stylize":
+    if not found.is_style:
         text += ", or serve several with --head NAME=LABELS_FILE and --head NAME=embed"
     likely = (fitting or able)[0]
     usual = {"output": likely.name} if len(fitting) == 1 else None
@@ -116,13 +116,13 @@ def _distinct(model: ModelProto, outputs: list[ValueInfoProto]) -> list[ValueInf
     return [value for value in outputs if value.name not in logits]
 
 
-def _keep(model: ModelProto, outputs: list[ValueInfoProto], paints: bool) -> None:
+def _keep(model: ModelProto, outputs: list[ValueInfoProto], found: Findings) -> None:
     graph, kept = model.graph, []
     for output in outputs:
         editing.replace(graph.output, [output])
         quantized.widen_output(graph)
         _restore_batch(graph)
-        if _type(graph.output[0]) not in _FLOATS and not paints:
+        if _type(graph.output[0]) not in _FLOATS and not found.is_style:
             source = editing.producers(graph)[output.name].input[0]
             raise SetupError(
                 f"The output {output.name} holds no real numbers: "

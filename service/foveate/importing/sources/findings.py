@@ -56,6 +56,10 @@ class Findings(Facts):
     def outputs(self) -> dict[str, Facts]:
         return self.heads or {"": self}
 
+    @property
+    def is_style(self) -> bool:
+        return bool(self["task"] == "stylize")
+
     def ask(self, question: Question) -> None:
         """Notes a question. Its usual answer stands in, so that the others can still be found."""
         facts, assume = self.heads.get(question.head, self), self.choices.assume

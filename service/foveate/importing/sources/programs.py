@@ -40,8 +40,7 @@ def _script(path: Path, found: Findings) -> onnx.ModelProto:
     first = next((weights for weights in module.parameters() if weights.ndim == 4), None)
     if first is not None and first.shape[1] == 1:
         found.state("its first layer takes one channel", channels="grey")
-    paints = found["task"] == "stylize"
-    if paints:  # a style takes any size
+    if found.is_style:  # a style takes any size
         found.learn(Origin.ASSUMED, "", size=STAND_IN_SIZE)
     found.ask_size()
     planes, file = pytorch.example(found), io.BytesIO()
@@ -52,7 +51,7 @@ def _script(path: Path, found: Findings) -> onnx.ModelProto:
         grid = "gives a grid for each picture, as a segmenter does"
         raise SetupError(f"{path.name} {grid}. {kinds.SERVED}")
     axes = {name: {0: "N"} for name in ("image", *outputs)}
-    if paints:
+    if found.is_style:
         axes["image"] |= {2: "H", 3: "W"}
     names = {"input_names": ["image"], "output_names": list(outputs), "dynamic_axes": axes}
     if isinstance(given, dict):  # ONNX has no such output

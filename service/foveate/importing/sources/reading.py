@@ -124,7 +124,7 @@ def _export(place: Path | Source, code: str | None, found: Findings) -> onnx.Mod
         from foveate.importing.sources import programs
 
         return programs.export(place, code == "TorchScript", found)
-    if found.choices.output or found.heads or found["task"] == "stylize":
+    if found.choices.output or found.heads or found.is_style:
         raise SetupError(
             "A checkpoint becomes one classifier or one embedder. "
             "For --output, --head or a style, export the model to ONNX"
