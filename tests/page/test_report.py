@@ -45,7 +45,7 @@ def rows(page, section):
 
 def test_teach_shows_its_mistakes_and_names_stay_text(report):
     store_base(Path("models"))
-    write_examples(Path("cards"), {MARKUP: ("nw", 9), "b": ("ne", 9)})
+    write_examples(Path("cards"), {MARKUP: ("nw", 9), "b": ("sw", 9)})
     Path("cards/b", "<b>stray.png").write_bytes(bright("nw", seed=100))
     page = report("teach", "cards", "--base", "corners", "--always-answer")
     assert rows(page, "matrix") == [["", MARKUP, "b"], [MARKUP, "9", ""], ["b", "1", "9"]]
