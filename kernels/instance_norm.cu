@@ -2,8 +2,8 @@
 //
 //   measure_*  Several blocks share a channel, and each reduces its part in shared memory.
 //   combine    Merges those parts into one scale and one shift for each channel.
-//   apply_*    y = x * scale + shift, then the activation. It goes backwards, to begin with
-//              what measure_* has left in the L2 cache.
+//   apply_*    y = x * scale + shift, then the activation, then any residual sum. It goes
+//              backwards, to begin with what measure_* has left in the L2 cache.
 //
 // Statistics are FP32 whatever the tensor is, and never come from raw sums of squares, which
 // lose everything when the mean is large against the deviation.
@@ -13,6 +13,19 @@
 constexpr int THREADS = 256;
 constexpr int BLOCKS_PER_MULTIPROCESSOR = 3;  // as instance_norm.py assumes
 constexpr int LOADS_IN_FLIGHT = 8;
+
+// All that changes from picture to picture. The output may be the input.
+struct Tensors {
+  const void* input;
+  const void* residual;  // null, or a tensor to add to the result
+  void* output;
+  long long pixels;
+};
+
+// TensorRT's plugin passes them as an argument. A CUDA graph's arguments are fixed, so it passes
+// their address, and serves any size.
+__device__ inline Tensors read(Tensors given) { return given; }
+__device__ inline Tensors read(const Tensors* given) { return *given; }
 
 // N neighbouring values, moved by one instruction.
 template <typename T, int N>
@@ -25,16 +38,16 @@ __device__ inline int steps(int first, int end, int step) {
   return first < end ? (end - first - 1) / step + 1 : 0;
 }
 
-// Calls use(index, input[index]) for `count` indexes. The loads are grouped by hand: an unrolled
+// Calls use(index, load(index)) for `count` indexes. The loads are grouped by hand: an unrolled
 // loop tests its bound between them, and so waits for each in turn.
-template <typename P, typename Use>
-__device__ inline void sweep(const P* input, long long index, long long step, int count, Use use) {
-  for (; count >= LOADS_IN_FLIGHT; count -= LOADS_IN_FLIGHT) {
-    P packs[LOADS_IN_FLIGHT];
-    for (int i = 0; i < LOADS_IN_FLIGHT; ++i) packs[i] = input[index + i * step];
-    for (int i = 0; i < LOADS_IN_FLIGHT; ++i, index += step) use(index, packs[i]);
+template <int GROUP = LOADS_IN_FLIGHT, typename Load, typename Use>
+__device__ inline void sweep(long long index, long long step, int count, Load load, Use use) {
+  for (; count >= GROUP; count -= GROUP) {
+    decltype(load(index)) loaded[GROUP];
+    for (int i = 0; i < GROUP; ++i) loaded[i] = load(index + i * step);
+    for (int i = 0; i < GROUP; ++i, index += step) use(index, loaded[i]);
   }
-  for (; count > 0; --count, index += step) use(index, input[index]);
+  for (; count > 0; --count, index += step) use(index, load(index));
 }
 
 struct Moments {
@@ -79,22 +92,33 @@ __device__ void reduce_columns(Moments (&mine)[N], int rows, int columns) {
   }
 }
 
-template <typename T>
-__device__ inline T normalize(T value, float2 affine, float slope) {
-  const float y = float(value) * affine.x + affine.y;
-  return T(y < 0.0f ? y * slope : y);
-}
+// One pack of the input, and of the residual if there is one.
+template <typename T, int N>
+struct Operands {
+  Pack<T, N> input, residual;
+
+  __device__ static Operands load(const Tensors& tensors, long long index) {
+    const auto at = [=](const void* tensor) { return ((const Pack<T, N>*)tensor)[index]; };
+    return {at(tensors.input), tensors.residual ? at(tensors.residual) : Pack<T, N>{}};
+  }
+
+  __device__ T normalize(int k, float2 affine, float slope) const {
+    const float y = float(input.at[k]) * affine.x + affine.y;
+    return T((y < 0.0f ? y * slope : y) + float(residual.at[k]));
+  }
+};
 
 // Grid: x counts channels over the whole batch, y the parts of one.
 template <typename T, int N>
-__global__ void measure_planar(const Pack<T, N>* __restrict__ input, int packs,
-                               Moments* __restrict__ parts) {
-  input += size_t(blockIdx.x) * packs;
+__global__ void measure_planar(Tensors tensors, Moments* __restrict__ parts) {
+  const int packs = tensors.pixels / N;
+  const Pack<T, N>* input = (const Pack<T, N>*)tensors.input + size_t(blockIdx.x) * packs;
   const int first = blockIdx.y * THREADS + threadIdx.x, step = gridDim.y * THREADS;
   const int count = steps(first, packs, step);
   Sums sums;
   if (count) sums.pivot = input[first].at[0];
-  sweep(input, first, step, count, [&](long long, Pack<T, N> pack) {
+  const auto load = [=](long long index) { return input[index]; };
+  sweep(first, step, count, load, [&](long long, Pack<T, N> pack) {
     for (int k = 0; k < N; ++k) sums.add(pack.at[k]);
   });
   Moments total[] = {sums.moments(count * N)};
@@ -103,18 +127,18 @@ __global__ void measure_planar(const Pack<T, N>* __restrict__ input, int packs,
 }
 
 template <typename T, int N>
-__global__ void apply_planar(const Pack<T, N>* __restrict__ input, int packs,
-                             const float2* __restrict__ affines, float slope,
-                             Pack<T, N>* __restrict__ output) {
-  input += size_t(blockIdx.x) * packs;
-  output += size_t(blockIdx.x) * packs;
+__global__ void apply_planar(Tensors tensors, const float2* __restrict__ affines, float slope) {
+  const int packs = tensors.pixels / N;
   const float2 affine = affines[blockIdx.x];
   const int first = blockIdx.y * THREADS + threadIdx.x, step = gridDim.y * THREADS;
-  const int count = steps(first, packs, step);
-  sweep(input, packs - 1 - first, -step, count, [&](long long index, Pack<T, N> pack) {
-    for (int k = 0; k < N; ++k) pack.at[k] = normalize(pack.at[k], affine, slope);
-    output[index] = pack;
-  });
+  const long long last = (blockIdx.x + 1ll) * packs - 1;
+  const auto load = [=](long long index) { return Operands<T, N>::load(tensors, index); };
+  const auto store = [&](long long index, Operands<T, N> operands) {
+    Pack<T, N> pack;
+    for (int k = 0; k < N; ++k) pack.at[k] = operands.normalize(k, affine, slope);
+    ((Pack<T, N>*)tensors.output)[index] = pack;
+  };
+  sweep<LOADS_IN_FLIGHT / 2>(last - first, -step, steps(first, packs, step), load, store);
 }
 
 // An interleaved tensor is rows of pixels by columns of packs, and a thread keeps to one column.
@@ -137,17 +161,18 @@ struct Walk {
 };
 
 // A pixel holds columns * N values, of which those past `channels` are padding.
-template <typename T, int N>
+template <typename T, int N, typename Given = Tensors>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
-    measure_interleaved(const Pack<T, N>* __restrict__ input, int pixels, int columns, int channels,
-                        Moments* __restrict__ parts) {
-  const Walk walk(pixels, columns);
+    measure_interleaved(Given given, int columns, int channels, Moments* __restrict__ parts) {
+  const Tensors tensors = read(given);
+  const Walk walk(tensors.pixels, columns);
+  const auto load = [=](long long index) { return ((const Pack<T, N>*)tensors.input)[index]; };
   Sums sums[N];
   if (walk.count) {
-    const Pack<T, N> pack = input[walk.from_start];
+    const Pack<T, N> pack = load(walk.from_start);
     for (int k = 0; k < N; ++k) sums[k].pivot = pack.at[k];
   }
-  sweep(input, walk.from_start, walk.step, walk.count, [&](long long, Pack<T, N> pack) {
+  sweep(walk.from_start, walk.step, walk.count, load, [&](long long, Pack<T, N> pack) {
     for (int k = 0; k < N; ++k) sums[k].add(pack.at[k]);
   });
   Moments totals[N];
@@ -159,24 +184,27 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
       parts[(blockIdx.x * channels + channel) * gridDim.y + blockIdx.y] = totals[k];
 }
 
-template <typename T, int N>
+template <typename T, int N, typename Given = Tensors>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
-    apply_interleaved(const Pack<T, N>* __restrict__ input, int pixels, int columns, int channels,
-                      const float2* __restrict__ affines, float slope,
-                      Pack<T, N>* __restrict__ output) {
-  const Walk walk(pixels, columns);
+    apply_interleaved(Given given, int columns, int channels, const float2* __restrict__ affines,
+                      float slope) {
+  const Tensors tensors = read(given);
+  const Walk walk(tensors.pixels, columns);
   const int first_channel = walk.column * N;
   float2 affine[N];
   for (int k = 0; k < N; ++k)
     affine[k] = affines[blockIdx.x * channels + min(first_channel + k, channels - 1)];
   const T zero = 0.0f;
-  sweep(input, walk.from_end, -walk.step, walk.count, [&](long long index, Pack<T, N> pack) {
+  const auto load = [=](long long index) { return Operands<T, N>::load(tensors, index); };
+  const auto store = [&](long long index, Operands<T, N> operands) {
+    Pack<T, N> pack;
     for (int k = 0; k < N; ++k) {
-      const T y = normalize(pack.at[k], affine[k], slope);  // even of padding, to spare a branch
+      const T y = operands.normalize(k, affine[k], slope);  // even of padding, to spare a branch
       pack.at[k] = first_channel + k < channels ? y : zero;
     }
-    output[index] = pack;
-  });
+    ((Pack<T, N>*)tensors.output)[index] = pack;
+  };
+  sweep<LOADS_IN_FLIGHT / 2>(walk.from_end, -walk.step, walk.count, load, store);
 }
 
 // Grid: x counts channels over the whole batch.

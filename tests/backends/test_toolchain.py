@@ -6,10 +6,11 @@ from pathlib import Path
 import onnx
 import pytest
 
+from foveate.backends.cuda.styles.convolution import Convolution
 from foveate.errors import ModelError
 from foveate.repository.graph.normalize import normalize
 from foveate.repository.store import Store
-from tests.support import models
+from tests.support import models, styles
 from tests.support.pictures import ROOT
 from tests.support.recipes import recipe_for, rtx
 
@@ -18,7 +19,8 @@ cupy = pytest.importorskip("cupy")
 
 TYPES = ("__half", "float")
 KERNELS = {
-    "pack.cu": ["pack"],
+    "pack.cu": ["interleave", *(f"pack<{kind}>" for kind in TYPES)],
+    "convolution.cu": [Convolution(styles.random_layer(*styles.CONVOLUTIONS[0])).name],
     "preprocess.cu": [
         f"preprocess<{kind}, {filter}, {planes}>"
         for kind in TYPES
@@ -26,6 +28,7 @@ KERNELS = {
         for planes in (1, 3)
     ],
     "instance_norm.cu": [f"combine<{kind}>" for kind in TYPES]
+    + [f"{step}_interleaved<__half, 8, const Tensors*>" for step in ("measure", "apply")]
     + [
         f"{step}_{order}<{pack}>"
         for step in ("measure", "apply")

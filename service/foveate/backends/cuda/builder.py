@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cupy
 import numpy as np
+import onnx
 from pydantic import BaseModel
 
 from foveate.backends import selfcheck
@@ -24,7 +25,6 @@ from foveate.backends.cuda.engines.runtime import SCARCITY, open_runtime
 from foveate.backends.cuda.models.opening import open_model
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import ModelError, one_line
-from foveate.images.samples import MAX_SAMPLE_PIXELS
 from foveate.repository.checks import Checked, check
 from foveate.repository.graph import files
 from foveate.repository.graph.normalize import normalize
@@ -105,7 +105,6 @@ def _kill_on(cancel: threading.Event, child: subprocess.Popen[bytes]) -> None:
 
 def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) -> None:
     probes.start_cuda()  # TensorRT would meet a lack of room later, and not name it
-    runtime = open_runtime(recipe.runtime)
     if not (into / REFERENCE).exists():
         progress("computing the reference answers")
         write_reference(into, check(Reference(stored)))
@@ -114,20 +113,29 @@ def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) 
         return  # the worker reads that, and asks for an engine for one picture
 
     progress(title := f"building {recipe.title}")
-    if recipe.plugin:
-        plugin.register(runtime)
-    graph = recipe.prepare(normalize(files.read(stored.graph), stored.manifest))
-    workspace = runtime.workspace(*cupy.cuda.runtime.memGetInfo())
-    target = Target(int(cupy.cuda.Device().compute_capability), workspace)
-    plan = build_plan(runtime, graph, recipe.profile, target, lambda s: progress(f"{title}: {s}"))
+    graph = normalize(files.read(stored.graph), stored.manifest)
+    if recipe.has_engine:
+        plan = _build_engine(graph, recipe, lambda step: progress(f"{title}: {step}"))
+    else:
+        plan = graph.SerializeToString()
     recipe.plan_in(into).write_bytes(plan)
     del graph, plan
 
     progress(f"checking {recipe.title}")
-    stage, signature = CudaStage(recipe.batch * MAX_SAMPLE_PIXELS), stored.signature
+    stage, signature = CudaStage(0), stored.signature
     model = open_model(recipe, into, stage.budget, recipe.batch)
     signature.compare(selfcheck.answers(model, signature, stage, recipe.batch), expected)
-    model.engine.save_kernels()
+    if model.engine:
+        model.engine.save_kernels()
+
+
+def _build_engine(graph: onnx.ModelProto, recipe: Recipe, progress: Progress) -> bytes:
+    runtime = open_runtime(recipe.runtime)
+    if recipe.plugin:
+        plugin.register(runtime)
+    workspace = runtime.workspace(*cupy.cuda.runtime.memGetInfo())
+    target = Target(int(cupy.cuda.Device().compute_capability), workspace)
+    return build_plan(runtime, recipe.prepare(graph), recipe.profile, target, progress)
 
 
 def write_reference(folder: Path, checked: Checked) -> None:

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from foveate.backends.cuda.kernels import C_TYPES, kernel
+from foveate.backends.cuda.kernels import C_TYPES
+from foveate.backends.cuda.launch import Launch
 from foveate.repository.manifest import Precision
 
 _FILE = "instance_norm.cu"
+TENSORS = np.dtype([(name, np.int64) for name in ("input", "residual", "output", "pixels")])
+"""The kernel's `Tensors`: three device addresses, and the pixels in one picture."""
 _THREADS = 256
 _PACK_BYTES = 16
 _MAX_PARTS = 1024
@@ -25,6 +28,15 @@ class Layout(NamedTuple):
     precision: Precision
     pixel_stride: int | None = None
     """For NHWC, the values in a pixel, padding included. None is NCHW."""
+
+
+class Weights(NamedTuple):
+    channels: int
+    scale: int
+    bias: int
+    """The device addresses of a number for each channel."""
+    epsilon: float
+    slope: float
 
 
 def workspace_bytes(batch: int, channels: int) -> int:
@@ -44,42 +56,63 @@ def instance_norm(
 
     Negative outputs are multiplied by `slope`: 0 is a ReLU, and 1 is no activation.
     """
-    source, scale, bias = map(np.uintp, inputs)
-    planes = layout.batch * layout.channels
-    affines, parts = np.uintp(workspace), np.uintp(workspace + planes * _AFFINE_BYTES)
-    c_type = C_TYPES[layout.precision]
-
+    source, scale, bias = inputs
+    given: tuple[object, ...] = (np.array((source, 0, output, layout.pixels), TENSORS),)
     run = layout.pixel_stride or layout.pixels  # values that lie side by side
     pack = _PACK_BYTES // (2 if layout.precision == "fp16" else 4)
-    if run % pack or (inputs[0] | output) % _PACK_BYTES:
+    if run % pack or (source | output) % _PACK_BYTES:
         pack = 1
     if layout.pixel_stride:
         columns = run // pack
         order, across, deep = "interleaved", layout.batch, -(-columns // _THREADS)
         steps = -(-layout.pixels // max(1, _THREADS // columns))
-        shape = [layout.pixels, columns, layout.channels]
+        given += np.int32(columns), np.int32(layout.channels)
     else:
-        order, across, deep = "planar", planes, 1
+        order, across, deep = "planar", layout.batch * layout.channels, 1
         steps = -(-run // pack // _THREADS)
-        shape = [run // pack]
     # Enough blocks to fill the GPU once, unless that leaves each too little to do.
-    part_count = min(_resident_blocks() // (across * deep), steps // _MIN_PACKS_PER_THREAD)
-    part_count = min(max(part_count, 1), _MAX_PARTS)
+    parts = min(_resident_blocks() // (across * deep), steps // _MIN_PACKS_PER_THREAD)
+    c_type = C_TYPES[layout.precision]
+    passes = _Passes(f"{order}<{c_type}, {pack}>", (across, max(parts, 1), deep), given)
+    weights = Weights(layout.channels, scale, bias, epsilon, slope)
+    for launch in passes.launches(weights, c_type, layout.batch, workspace):
+        launch.enqueue(stream)
 
-    def launch(name: str, grid: tuple[int, ...], *arguments: object) -> None:
-        kernel(_FILE, name)(grid, (_THREADS,), arguments, stream=stream)
 
-    grid, sizes = (across, part_count, deep), [np.int32(size) for size in shape]
-    counts = (np.int32(part_count), np.int32(layout.channels))
-    variant = f"{order}<{c_type}, {pack}>"
-    launch(f"measure_{variant}", grid, source, *sizes, parts)
-    launch(
-        f"combine<{c_type}>", (planes,), parts, *counts, scale, bias, np.float32(epsilon), affines
-    )
-    launch(f"apply_{variant}", grid, source, *sizes, affines, np.float32(slope), np.uintp(output))
+def any_size_launches(tensors: int, stored: int, weights: Weights, workspace: int) -> list[Launch]:
+    """The launches for one NHWC picture in FP16, whose pixels hold `stored` values.
+
+    They read a TENSORS record at the device address `tensors` each time that they run. The
+    weights are FP32.
+    """
+    columns = stored * 2 // _PACK_BYTES
+    given = np.uintp(tensors), np.int32(columns), np.int32(weights.channels)
+    grid = 1, _resident_blocks(), -(-columns // _THREADS)
+    passes = _Passes("interleaved<__half, 8, const Tensors*>", grid, given)
+    return passes.launches(weights, "float", 1, workspace)
+
+
+class _Passes(NamedTuple):
+    """What the two passes over a tensor share."""
+
+    variant: str
+    grid: tuple[int, int, int]
+    given: tuple[object, ...]
+
+    def launches(self, weights: Weights, c_type: str, batch: int, workspace: int) -> list[Launch]:
+        planes = batch * weights.channels
+        affines, parts = np.uintp(workspace), np.uintp(workspace + planes * _AFFINE_BYTES)
+        counts = np.int32(self.grid[1]), np.int32(weights.channels)
+        numbers = np.uintp(weights.scale), np.uintp(weights.bias), np.float32(weights.epsilon)
+        steps = [
+            (f"measure_{self.variant}", self.grid, (*self.given, parts)),
+            (f"combine<{c_type}>", (planes,), (parts, *counts, *numbers, affines)),
+            (f"apply_{self.variant}", self.grid, (*self.given, affines, np.float32(weights.slope))),
+        ]
+        return [Launch(_FILE, name, grid, _THREADS, arguments) for name, grid, arguments in steps]
 
 
 @functools.cache
 def _resident_blocks() -> int:
     multiprocessors: int = cupy.cuda.Device().attributes["MultiProcessorCount"]
-    return multiprocessors * _BLOCKS_PER_MULTIPROCESSOR
+    return min(multiprocessors * _BLOCKS_PER_MULTIPROCESSOR, _MAX_PARTS)

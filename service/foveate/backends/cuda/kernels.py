@@ -1,4 +1,4 @@
-"""Compiles the CUDA sources in kernels/ with NVRTC, and launches the two for pictures."""
+"""Compiles the CUDA sources in kernels/ with NVRTC, and launches the one that prepares pictures."""
 
 import functools
 from importlib.resources import files
@@ -55,21 +55,3 @@ class Preprocessor:
             target = np.uintp(tensor + first * planes * height * width * self._value_bytes)
             arguments = packed, self._normalization, target
             self._kernel(_tiles(width, height, len(some)), (_TILE, _TILE), arguments, stream=stream)
-
-
-class Packer:
-    def __init__(self, spec: Input) -> None:
-        self._kernel = kernel("pack.cu", "pack")
-        self._colour = (np.float32(255 / spec.white), np.int32(spec.channels == "rgb"))
-
-    def launch(
-        self, planes: int, padded: tuple[int, int], size: tuple[int, int], bgr: int, stream: Any
-    ) -> None:
-        arguments = (
-            np.uintp(planes),
-            *map(np.int32, padded),
-            *self._colour,
-            *map(np.int32, size),
-            np.uintp(bgr),
-        )
-        self._kernel(_tiles(*size), (_TILE, _TILE), arguments, stream=stream)

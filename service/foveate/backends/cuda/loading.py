@@ -18,20 +18,32 @@ from foveate.backends.cuda.engines.attempts import Attempt, Attempts
 from foveate.backends.cuda.engines.cache import EngineCache
 from foveate.backends.cuda.engines.recipe import Recipe
 from foveate.backends.cuda.engines.sizes import OtherSizes, build_order
-from foveate.backends.cuda.models.base import CudaModel
-from foveate.backends.cuda.models.opening import open_model
+from foveate.backends.cuda.models.opening import GpuModel, open_model
 from foveate.backends.cuda.models.pictures import PictureModel
 from foveate.backends.cuda.models.rows import BatchModel
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import ModelError, Unavailable
 from foveate.repository.checks import Checked
 from foveate.repository.graph import files, instance_norm
+from foveate.repository.graph.layers import OtherFamily, read_layers
+from foveate.repository.graph.normalize import normalize
 from foveate.repository.store import StoredModel
 from foveate.settings import MIB, Settings
 
 _SELF_CHECK_SIDE = 320
 
 log = logging.getLogger(__name__)
+
+
+def _with_own_kernels(
+    choice: libraries.Preference, stored: StoredModel
+) -> tuple[libraries.Preference, str]:
+    """Puts our kernels first if they can run this style, and otherwise says why they can't."""
+    try:
+        read_layers(normalize(files.read(stored.graph), stored.manifest), stored.manifest)
+    except OtherFamily as error:
+        return choice, f"Using one engine for every size, since {error}."
+    return choice._replace(libraries=[libraries.OWN_KERNELS, *choice.libraries]), ""
 
 
 class EngineLoader:
@@ -50,14 +62,14 @@ class EngineLoader:
         self._settings = settings
         self._cache = EngineCache(settings.cache / "engines", settings.cache_mib * MIB)
 
-    def load(self, stored: StoredModel, progress: Progress) -> CudaModel:
+    def load(self, stored: StoredModel, progress: Progress) -> GpuModel:
         """Returns once one engine has passed. Batch sizes that are not cached follow later."""
         manifest = stored.manifest
         normalizes = instance_norm.has_instance_norm(files.read(stored.graph))
         sizes = self._settings.batch_sizes if manifest.input.size else [1]
         first, *others = sizes = build_order(sizes, manifest.max_batch)
 
-        def open(attempt: Attempt, batch: int = first) -> tuple[CudaModel, Recipe, Checked]:
+        def open(attempt: Attempt, batch: int = first) -> tuple[GpuModel, Recipe, Checked]:
             libraries.check_can_join(attempt.library.name)
             recipe = self._recipe(stored, attempt, batch)
             build = functools.partial(builder.build, stored, recipe, progress=progress)
@@ -73,8 +85,13 @@ class EngineLoader:
             return model, recipe, expected
 
         asked = manifest.instance_norm if normalizes else "native"
+        choice, unfit = self._choice, ""
+        if asked != "native" and manifest.precision == "fp16" and not manifest.input.size:
+            choice, unfit = _with_own_kernels(choice, stored)
         attempts = Attempts(manifest.precision, asked, open)
-        (model, recipe, expected), fallbacks = attempts.first_that_works(self._choice)
+        (model, recipe, expected), fallbacks = attempts.first_that_works(choice)
+        if unfit:
+            fallbacks["instance_norm"] = f"{unfit} {fallbacks.get('instance_norm', '')}".strip()
         model.fallbacks = model.fallbacks | fallbacks
         model.instance_norm = ("plugin" if recipe.plugin else "native") if normalizes else None
         if expected.unbatchable:
@@ -83,7 +100,8 @@ class EngineLoader:
             self._add_sizes(model, stored, recipe, others, expected)
         elif isinstance(model, PictureModel):
             try:
-                model.encoder = probes.open_encoder()
+                probes.check_encoder()
+                model.encodes = True
             except Unavailable as error:
                 model.give_up_encoder(error)
         return model
@@ -139,7 +157,7 @@ class EngineLoader:
         others.start(lambda size: self._cache.holds(recipes[size].key))
 
     def _check(
-        self, model: CudaModel, stored: StoredModel, recipe: Recipe, expected: Checked
+        self, model: GpuModel, stored: StoredModel, recipe: Recipe, expected: Checked
     ) -> None:
         got = selfcheck.answers(model, stored.signature, self._wait_for_stage(), recipe.batch)
         try:

@@ -1,8 +1,8 @@
-"""The nvJPEG library, and its encoder, which runs on the CUDA cores."""
+"""Calls nvJPEG's encoder, which runs on the CUDA cores."""
 
 import ctypes
 import functools
-from ctypes import POINTER, byref, c_int, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, byref, c_int, c_size_t, c_void_p
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,15 @@ from foveate.errors import Unavailable
 from foveate.images.encode import QUALITY
 from foveate.images.geometry import Size
 
-BGRI = 6  # packed BGR, as an input and as an output
+BGRI = 6  # the input format for packed BGR
 _CHROMA_420 = 2
 _STATUSES = (
     "success", "not initialized", "invalid parameter", "bad JPEG", "JPEG not supported",
     "allocator failure", "execution failed", "architecture mismatch", "internal error",
     "implementation not supported", "incomplete bitstream",
 )  # fmt: skip
-IMAGE = np.dtype([("channel", np.uintp, 4), ("pitch", np.uintp, 4)])  # nvjpegImage_t
+_IMAGE = np.dtype([("channel", np.uintp, 4), ("pitch", np.uintp, 4)])  # nvjpegImage_t
 _SIGNATURES = {
-    "nvjpegCreateEx": [c_int, c_void_p, c_void_p, c_uint, POINTER(c_void_p)],
-    "nvjpegJpegStateCreate": [c_void_p, POINTER(c_void_p)],
-    "nvjpegJpegStateDestroy": [c_void_p],
-    "nvjpegDecodeBatchedInitialize": [c_void_p, c_void_p, c_int, c_int, c_int],
-    "nvjpegDecodeBatched": [c_void_p] * 6,
     "nvjpegCreateSimple": [POINTER(c_void_p)],
     "nvjpegEncoderStateCreate": [c_void_p, POINTER(c_void_p), c_void_p],
     "nvjpegEncoderParamsCreate": [c_void_p, POINTER(c_void_p), c_void_p],
@@ -70,8 +65,8 @@ class Encoder:
         call("nvjpegEncoderParamsSetSamplingFactors", self._options, _CHROMA_420, None)
 
     def encode(self, bgr: int, size: Size, stream: Any) -> np.ndarray:
-        """Waits for `stream`. The file is no longer than the packed rows at the address `bgr`."""
-        image = np.zeros(1, IMAGE)
+        """Gives the JPEG of the packed rows at the device address `bgr`. It waits for `stream`."""
+        image = np.zeros(1, _IMAGE)
         image["channel"][0, 0], image["pitch"][0, 0] = bgr, 3 * size[0]
         state, length = (self._handle, self._state), c_size_t()
         source = (image.ctypes.data, BGRI, *size)

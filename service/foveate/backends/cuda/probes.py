@@ -7,12 +7,12 @@ import cv2
 
 from foveate.backends.base import INSTALL_GPU
 from foveate.backends.cuda import kernels, support
-from foveate.backends.cuda.decoders.hardware import MIN_PSNR
 from foveate.backends.cuda.memory import Buffer
 from foveate.backends.cuda.nvjpeg import Encoder, NvjpegError
 from foveate.errors import SetupError, one_line
 from foveate.images.samples import psnr, sample
 
+_MIN_PSNR = 25  # rounding and halved chroma cost less than this, and a wrong colour far more
 _CHECK_DRIVER = (
     f"Check the GPU's number and `nvidia-smi`; the oldest drivers are {support.DRIVERS}; "
     "a container needs the `compute` capability, and on GKE "
@@ -47,7 +47,7 @@ def describe_support() -> str:
 
 def check_compiler() -> None:
     try:
-        kernels.kernel("pack.cu", "pack")
+        kernels.kernel("pack.cu", "pack<float>")
     except Exception as error:
         raise SetupError(
             f"NVRTC can't compile kernels ({one_line(error)}). {INSTALL_GPU}"
@@ -55,13 +55,12 @@ def check_compiler() -> None:
 
 
 @functools.cache
-def open_encoder() -> Encoder:
-    """The one encoder, if the CPU reads its files as the picture. Raises NvjpegError if not."""
+def check_encoder() -> None:
+    """Raises NvjpegError unless the CPU reads the encoder's file as the picture that went in."""
     encoder, bgr, stream = Encoder(), sample(1).bgr, cupy.cuda.Stream.null
     pixels = Buffer(bgr.nbytes)
     pixels.upload(bgr.ctypes.data, bgr.nbytes, stream)
     jpeg = encoder.encode(pixels.address, (bgr.shape[1], bgr.shape[0]), stream)
     decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
-    if decoded is None or psnr(decoded, bgr) < MIN_PSNR:
+    if decoded is None or psnr(decoded, bgr) < _MIN_PSNR:
         raise NvjpegError("nvJPEG's encoder does not reproduce a picture")
-    return encoder

@@ -1,6 +1,7 @@
 """Moves InstanceNorm between its three forms: ONNX's, NVIDIA's plugin node and ours."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import onnx
@@ -10,13 +11,13 @@ from foveate.errors import ModelError
 from foveate.repository.graph import editing
 
 PLUGIN = "FoveateInstanceNorm"
-_NATIVE = "InstanceNormalization"
+NATIVE = "InstanceNormalization"
 _NVIDIA = "InstanceNormalization_TRT"
 _EPSILON = 1e-5
 
 
 def has_instance_norm(model: onnx.ModelProto) -> bool:
-    return any(node.op_type in (_NATIVE, _NVIDIA) for node in model.graph.node)
+    return any(node.op_type in (NATIVE, _NVIDIA) for node in model.graph.node)
 
 
 def expand_tensorrt_nodes(model: onnx.ModelProto) -> None:
@@ -57,8 +58,7 @@ def _expand(graph: onnx.GraphProto, node: NodeProto, channels: int | None) -> li
         editing.add_constant(graph, f"{output}/bias", bias),
     ]
     normalized = f"{output}/normalized" if fields.get("relu") else output
-    epsilon = float(fields.get("epsilon", _EPSILON))
-    nodes = [helper.make_node(_NATIVE, inputs, [normalized], node.name, epsilon=epsilon)]
+    nodes = [helper.make_node(NATIVE, inputs, [normalized], node.name, epsilon=epsilon_of(node))]
     if fields.get("relu"):
         slope = float(fields.get("alpha", 0))
         nodes.append(helper.make_node("LeakyRelu", [normalized], [output], alpha=slope))
@@ -83,18 +83,23 @@ def use_plugin(model: onnx.ModelProto) -> None:
     nodes = []
     fused = set()
     for node in graph.node:
-        if node.op_type == _NATIVE:
+        if node.op_type == NATIVE:
             last = activations.get(node.output[0], node)
             fused.add(last.output[0])
-            epsilon = editing.attributes_of(node).get("epsilon", _EPSILON)
-            fields = {"epsilon": epsilon, "slope": _negative_slope(last), "plugin_version": "1"}
+            fields: dict[str, Any] = {"epsilon": epsilon_of(node), "slope": negative_slope(last)}
+            fields["plugin_version"] = "1"
             nodes.append(helper.make_node(PLUGIN, node.input, last.output, node.name, **fields))
         elif node.output[0] not in fused:
             nodes.append(node)
     editing.replace(graph.node, nodes)
 
 
-def _negative_slope(last: NodeProto) -> float:
+def epsilon_of(norm: NodeProto) -> float:
+    return float(editing.attributes_of(norm).get("epsilon", _EPSILON))
+
+
+def negative_slope(last: NodeProto) -> float:
+    """What a node multiplies negative values by. It is 1 for any node that is no ReLU."""
     if last.op_type == "LeakyRelu":
         return float(editing.attributes_of(last).get("alpha", 0.01))
     return 0.0 if last.op_type == "Relu" else 1.0

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
-from foveate.backends.cuda.engines.libraries import Library, Preference
+from foveate.backends.cuda.engines.libraries import OWN_KERNELS, Library, Preference
 from foveate.errors import ModelError, SetupError
 from foveate.repository.manifest import Precision, StoredPrecision
 
@@ -16,6 +16,7 @@ class Attempt(NamedTuple):
     library: Library
     precision: Precision
     plugin: bool
+    """Whether the InstanceNorm is ours."""
 
 
 class Attempts(Generic[Opened]):
@@ -49,6 +50,11 @@ class Attempts(Generic[Opened]):
         raise ModelError(" ".join([*failures, choice.advice]).strip())
 
     def _on(self, library: Library) -> tuple[Opened, Fallbacks]:
+        if library == OWN_KERNELS:
+            try:
+                return self._open(Attempt(library, "fp16", plugin=True)), {}
+            except SetupError as error:  # a read-only cache may hold a later attempt
+                raise ModelError(str(error)) from None
         asked, fallbacks = self._instance_norm, {}
         if asked != "native" and library.no_plugins:
             if asked == "plugin":

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from foveate import __version__
 from foveate.backends.base import EXTRA_SUFFIX, INSTALL_GPU
 from foveate.backends.cuda.engines import runtime
 from foveate.backends.cuda.engines.runtime import RTX, STANDARD, module_of
@@ -34,6 +35,10 @@ class Library(NamedTuple):
     @property
     def slow_on_three_channels(self) -> bool:
         return self.name == RTX
+
+
+OWN_KERNELS = Library("foveate", f"foveate {__version__}")
+"""Takes a library's place for a style that our kernels run with no engine."""
 
 
 class Preference(NamedTuple):
@@ -67,8 +72,8 @@ def choose(setting: str) -> Preference:
 
 def check_can_join(name: str) -> None:
     """Raises ModelError if importing this library beside the other one would fail."""
-    other = RTX if name == STANDARD else STANDARD
-    if sys.modules.get(module_of(other)) and not sys.modules.get(module_of(name)):
+    other = {STANDARD: RTX, RTX: STANDARD}.get(name)
+    if other and sys.modules.get(module_of(other)) and not sys.modules.get(module_of(name)):
         try:
             _import_in_a_child([other, name])
         except ImportError as error:

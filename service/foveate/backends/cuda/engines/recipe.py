@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx
 from pydantic import BaseModel
 
+from foveate.backends.cuda.engines.libraries import OWN_KERNELS
 from foveate.backends.cuda.engines.plans import Profile
 from foveate.repository.graph import instance_norm, quantized, stem
 from foveate.repository.graph.half import to_half
@@ -31,7 +32,14 @@ class Recipe(BaseModel):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:20]
 
     @property
+    def has_engine(self) -> bool:
+        """Otherwise our own kernels run the model, and its plan is just its normalized graph."""
+        return self.runtime != OWN_KERNELS.name
+
+    @property
     def title(self) -> str:
+        if not self.has_engine:
+            return "foveate's kernels for its layers"
         batches = f" for batches of {self.batch}" if self.manifest.input.size else ""
         return f"{self.precision} engine{batches} with {self.runtime}"
 

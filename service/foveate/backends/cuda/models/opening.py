@@ -1,15 +1,23 @@
-"""From a built engine to the kind of model that its input calls for."""
+"""From a built plan to the kind of model that its input calls for."""
 
 from pathlib import Path
 
 from foveate.backends.cuda.budget import Budget
 from foveate.backends.cuda.engines.recipe import Recipe
-from foveate.backends.cuda.models.base import CudaModel
 from foveate.backends.cuda.models.pictures import PictureModel
 from foveate.backends.cuda.models.rows import BatchModel
+from foveate.backends.cuda.styles.layered import LayeredNet
+from foveate.backends.cuda.styles.single_engine import SingleEngine
+from foveate.repository.graph import files
+from foveate.repository.graph.layers import read_layers
+
+GpuModel = BatchModel | PictureModel
 
 
-def open_model(recipe: Recipe, folder: Path, budget: Budget, max_batch: int) -> CudaModel:
+def open_model(recipe: Recipe, folder: Path, budget: Budget, max_batch: int) -> GpuModel:
     if recipe.manifest.input.size:
         return BatchModel(recipe, folder, budget, max_batch)
-    return PictureModel(recipe, folder, budget)
+    if recipe.has_engine:
+        return PictureModel(recipe, SingleEngine(recipe, folder), budget)
+    layers = read_layers(files.read(recipe.plan_in(folder)), recipe.manifest)
+    return PictureModel(recipe, LayeredNet(layers, budget), budget)
