@@ -22,6 +22,7 @@ from foveate.backends.cuda.engines.cache import REFERENCE, TransientBuildError
 from foveate.backends.cuda.engines.plans import Target, build_plan
 from foveate.backends.cuda.engines.recipe import Recipe
 from foveate.backends.cuda.engines.runtime import SCARCITY, open_runtime
+from foveate.backends.cuda.engines.timings import TimingCache
 from foveate.backends.cuda.models.opening import open_model
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import ModelError, one_line
@@ -30,13 +31,17 @@ from foveate.repository.graph import files
 from foveate.repository.graph.normalize import normalize
 from foveate.repository.reference import Reference
 from foveate.repository.store import StoredModel
+from foveate.settings import MIB
 from foveate.system import processes
 
 _CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL)
 _FAILED, _TRANSIENT = 3, 4
 _STEP = "foveate step: "  # any other line is a library's complaint
-# With too little workspace, TensorRT may say no more than that it found no implementation.
-_BLAMES_THE_HOST = re.compile("cuda|could not find any implementation", re.IGNORECASE)
+_CUDA = re.compile("cuda", re.IGNORECASE)
+# Standard TensorRT passes over kernels for lack of memory, and warns of it, in good builds too.
+_ROUTINE = re.compile("tactic|lazy loading", re.IGNORECASE)
+# It says this of any layer that it can't build, whether or not memory was the reason.
+_NO_KERNEL = re.compile("could not find any implementation", re.IGNORECASE)
 _BEHIND_THE_REQUESTS = 10  # as for `nice`
 _POLL_SECONDS = 0.1
 
@@ -47,6 +52,7 @@ class _BuildConfig(BaseModel):
     model: StoredModel
     recipe: Recipe
     into: Path
+    timings: Path
     reports: int
     in_background: bool
 
@@ -55,16 +61,23 @@ def build(
     stored: StoredModel,
     recipe: Recipe,
     into: Path,
+    timings: Path,
     progress: Progress,
     cancel: threading.Event | None = None,
 ) -> None:
-    """A build that can be cancelled runs in the background, at a lower priority.
+    """Fills the folder `into` with a checked plan, and keeps TensorRT's timings in `timings`.
 
-    If `into` holds reference answers, they are not computed again.
+    A build that can be cancelled runs in the background, at a lower priority. If `into` holds
+    reference answers, they are not computed again.
     """
     reading, writing = os.pipe()
     config = _BuildConfig(
-        model=stored, recipe=recipe, into=into, reports=writing, in_background=bool(cancel)
+        model=stored,
+        recipe=recipe,
+        into=into,
+        timings=timings,
+        reports=writing,
+        in_background=bool(cancel),
     )
     last, scarcity = "starting", ""
     with os.fdopen(reading, errors="replace") as reports:
@@ -78,7 +91,8 @@ def build(
             complaint, _, step = line.strip().partition(_STEP)
             if complaint:
                 log.warning("%s: %s", stored.name, complaint)
-                scarcity = complaint if SCARCITY.search(complaint) else scarcity
+                if SCARCITY.search(complaint) and not _ROUTINE.search(complaint):
+                    scarcity = complaint
             if step:
                 progress(last := step)
     if (code := child.wait()) == 0:
@@ -91,9 +105,15 @@ def build(
 
 
 def is_models_fault(exit_code: int, cause: str) -> bool:
-    """Only then may the cache remember it: a crowded GPU can have room at the next start."""
-    blames_the_host = _BLAMES_THE_HOST.search(cause) or SCARCITY.search(cause)
-    return exit_code in (_FAILED, *_CRASHES) and not blames_the_host
+    """The cache may remember only such a failure. A crowded GPU can have room at the next start."""
+    blames_the_host = _CUDA.search(cause) or SCARCITY.search(cause)
+    was_judged = _NO_KERNEL.search(cause)  # by the child, which knows how full the GPU was
+    return exit_code in (_FAILED, *_CRASHES) and bool(was_judged or not blames_the_host)
+
+
+def may_fit_later(cause: str, lacked_memory: bool, free: int, total: int) -> bool:
+    """Whether a layer found no kernel for lack of the memory that other programs hold now."""
+    return bool(_NO_KERNEL.search(cause)) and lacked_memory and free < total / 2
 
 
 def _kill_on(cancel: threading.Event, child: subprocess.Popen[bytes]) -> None:
@@ -103,7 +123,8 @@ def _kill_on(cancel: threading.Event, child: subprocess.Popen[bytes]) -> None:
     return None
 
 
-def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) -> None:
+def _build(config: _BuildConfig, progress: Progress) -> None:
+    stored, recipe, into = config.model, config.recipe, config.into
     probes.start_cuda()  # TensorRT would meet a lack of room later, and not name it
     if not (into / REFERENCE).exists():
         progress("computing the reference answers")
@@ -114,8 +135,9 @@ def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) 
 
     progress(title := f"building {recipe.title}")
     graph = normalize(files.read(stored.graph), stored.manifest)
+    timings = TimingCache(config.timings / recipe.timings_key)
     if recipe.has_engine:
-        plan = _build_engine(graph, recipe, lambda step: progress(f"{title}: {step}"))
+        plan = _build_engine(graph, recipe, timings, lambda step: progress(f"{title}: {step}"))
     else:
         plan = graph.SerializeToString()
     recipe.plan_in(into).write_bytes(plan)
@@ -127,15 +149,25 @@ def _build(stored: StoredModel, recipe: Recipe, into: Path, progress: Progress) 
     signature.compare(selfcheck.answers(model, signature, stage, recipe.batch), expected)
     if model.engine:
         model.engine.save_kernels()
+    timings.save()  # only now, or it would repeat the choices that failed the check
 
 
-def _build_engine(graph: onnx.ModelProto, recipe: Recipe, progress: Progress) -> bytes:
+def _build_engine(
+    graph: onnx.ModelProto, recipe: Recipe, timings: TimingCache, progress: Progress
+) -> bytes:
     runtime = open_runtime(recipe.runtime)
     if recipe.plugin:
         plugin.register(runtime)
-    workspace = runtime.workspace(*cupy.cuda.runtime.memGetInfo())
-    target = Target(int(cupy.cuda.Device().compute_capability), workspace)
-    return build_plan(runtime, recipe.prepare(graph), recipe.profile, target, progress)
+    free, total = cupy.cuda.runtime.memGetInfo()
+    card, workspace = int(cupy.cuda.Device().compute_capability), runtime.workspace(free, total)
+    target = Target(card, workspace, None if runtime.is_rtx else timings)  # RTX times nothing
+    try:
+        return build_plan(runtime, recipe.prepare(graph), recipe.profile, target, progress)
+    except ModelError as error:
+        if may_fit_later(str(error), runtime.lacked_memory, free, total):
+            room = f"{free // MIB} of the GPU's {total // MIB} MiB were free"
+            raise TransientBuildError(f"{error} ({room})") from None
+        raise
 
 
 def write_reference(folder: Path, checked: Checked) -> None:
@@ -159,10 +191,11 @@ def _main() -> int:
         os.write(config.reports, f"{_STEP}{line}\n".encode())
 
     try:
-        _build(config.model, config.recipe, config.into, progress)
+        _build(config, progress)
     except Exception as error:
         progress(one_line(error))
-        return _FAILED if isinstance(error, ModelError) else _TRANSIENT
+        lasts = isinstance(error, ModelError) and not isinstance(error, TransientBuildError)
+        return _FAILED if lasts else _TRANSIENT
     return 0
 
 

@@ -61,6 +61,7 @@ class EngineLoader:
         self._wait_for_stage = wait_for_stage
         self._settings = settings
         self._cache = EngineCache(settings.cache / "engines", settings.cache_mib * MIB)
+        self._build = functools.partial(builder.build, timings=settings.cache / "timings")
 
     def load(self, stored: StoredModel, progress: Progress) -> GpuModel:
         """Returns once one engine has passed. Batch sizes that are not cached follow later."""
@@ -72,7 +73,7 @@ class EngineLoader:
         def open(attempt: Attempt, batch: int = first) -> tuple[GpuModel, Recipe, Checked]:
             libraries.check_can_join(attempt.library.name)
             recipe = self._recipe(stored, attempt, batch)
-            build = functools.partial(builder.build, stored, recipe, progress=progress)
+            build = functools.partial(self._build, stored, recipe, progress=progress)
             with self._cache.use(recipe.key, build) as folder:
                 expected = builder.read_reference(folder)
                 if expected.unbatchable and batch > 1:
@@ -138,7 +139,7 @@ class EngineLoader:
             def fill(into: Path) -> None:
                 builder.write_reference(into, expected)
                 progress = functools.partial(log.info, "%s: %s", stored.name)
-                builder.build(stored, recipes[size], into, progress, closed)
+                self._build(stored, recipes[size], into, progress=progress, cancel=closed)
 
             return self._cache.use(recipes[size].key, fill)
 

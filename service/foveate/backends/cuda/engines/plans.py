@@ -7,6 +7,7 @@ import onnx
 
 from foveate.backends.base import Progress
 from foveate.backends.cuda.engines.runtime import Runtime
+from foveate.backends.cuda.engines.timings import TimingCache
 from foveate.errors import ModelError
 from foveate.repository.graph import editing
 
@@ -15,6 +16,8 @@ _SECONDS_BETWEEN_REPORTS = 10
 
 
 class Profile(NamedTuple):
+    """The input shapes that an engine takes, and the one that it is tuned for."""
+
     smallest: Shape
     usual: Shape
     largest: Shape
@@ -26,9 +29,12 @@ class Target(NamedTuple):
     compute_capability: int
     workspace: int
     """The most bytes that one layer may use, in the build and afterwards."""
+    timings: TimingCache | None = None
 
 
 class _Monitor:
+    """Reports a long build's progress now and then. TensorRT calls these methods."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._steps: dict[str, int] = {}
@@ -67,6 +73,8 @@ def build_plan(
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, target.workspace)
     runtime.aim(config, target.compute_capability)
+    if target.timings:
+        target.timings.attach(config)
     config.progress_monitor = runtime.implement(
         "IProgressMonitor",
         phase_start=monitor.phase_start,

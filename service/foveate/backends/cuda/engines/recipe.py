@@ -29,7 +29,12 @@ class Recipe(BaseModel):
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:20]
+        return _short_hash(self.model_dump_json())
+
+    @property
+    def timings_key(self) -> str:
+        """All models share the timings of one GPU and one set of libraries."""
+        return _short_hash(f"{self.versions}, {self.gpu}")
 
     @property
     def has_engine(self) -> bool:
@@ -57,6 +62,7 @@ class Recipe(BaseModel):
         return folder / f"batch-{self.batch}.plan"
 
     def prepare(self, normalized: onnx.ModelProto) -> onnx.ModelProto:
+        """The graph that TensorRT is given. It uses up `normalized`."""
         graph = normalized
         quantized.to_float(graph)
         if self.folded_stem and (size := self.manifest.input.size):
@@ -70,3 +76,7 @@ class Recipe(BaseModel):
         if self.plugin:
             instance_norm.use_plugin(graph)
         return graph
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:20]

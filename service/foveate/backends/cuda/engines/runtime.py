@@ -34,6 +34,8 @@ class Runtime:
         # 10 needs the flag and 11 has moved its bit, so it is asked for by name.
         self.network_flags = 1 << int(self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
         self._errors: collections.deque[str] = collections.deque(maxlen=_ERRORS_KEPT)
+        self.lacked_memory = False
+        """Whether the library has complained of that, even if it then found another way."""
         self._kernel_caches: dict[tuple[str, int], Any] = {}  # the last used comes last
         self.logger = self.implement("ILogger", log=self._log)
 
@@ -80,7 +82,9 @@ class Runtime:
         if is_error := level <= int(levels.ERROR):
             self._errors.append(message)
         # An error that follows from a lack of memory may not name it, but a warning does.
-        if is_error or (level == int(levels.WARNING) and SCARCITY.search(message)):
+        is_scarcity = level <= int(levels.WARNING) and bool(SCARCITY.search(message))
+        self.lacked_memory |= is_scarcity
+        if is_error or is_scarcity:
             log.warning("TensorRT: %s", message)
 
 
