@@ -7,7 +7,7 @@ from foveate.commands.serve import warn_if_open
 from foveate.errors import RequestError
 from foveate.settings import Settings
 from tests.support.pictures import JPEG
-from tests.support.server import problem, status_of
+from tests.support.server import problem, status_of, wait_for
 
 
 def test_keys_guard_all_but_health_metrics_docs_and_the_page(guarded):
@@ -36,6 +36,18 @@ def test_keys_guard_all_but_health_metrics_docs_and_the_page(guarded):
     for wrong in ("Bearer first-ke", "Basic first-key", "Bearer", "Bearer the"):
         assert status(wrong) == 401
     assert "first-ke" not in server.log
+
+
+def test_a_scrape_needs_a_key_to_see_labels_and_scores(guarded, server):
+    def scrape(service, key=None):
+        reply = service.http.get("/metrics", headers={"Authorization": key} if key else {})
+        assert reply.status_code == 200 and "foveate_requests_total" in reply.text
+        return ["foveate_predictions" in reply.text, "foveate_best_score" in reply.text]
+
+    for service in (guarded, server):
+        service.http.post("/classify", content=JPEG, headers={"Authorization": "Bearer first-key"})
+    wait_for(lambda: all(scrape(guarded, "Bearer second-key")) and all(scrape(server)))
+    assert not any(scrape(guarded) + scrape(guarded, "Bearer wrong") + scrape(guarded, "first-key"))
 
 
 @pytest.mark.parametrize(

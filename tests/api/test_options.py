@@ -72,7 +72,7 @@ def test_a_slip_in_the_url_is_named(full_server, url, words):
         ("/hf/pair", {"inputs": IMAGE, "parameters": {"topk": 1}}, "Did you mean 'top_k'?"),
         (INFER, {"inputs": [TENSOR], "version": "1"}, "Did you mean 'model_version'?"),
         (INFER, {"inputs": [TENSOR], "model_name": "quadrants"}, "another model"),
-        (INFER, {"inputs": [TENSOR], "parameters": {"box": "0,0,9,9"}}, "no option 'box'"),
+        (INFER, {"inputs": [TENSOR], "parameters": {"top_k": 3}}, "no option 'top_k'"),
         (INFER, {"inputs": [TENSOR], "parameters": {"bits": 17}}, "bits"),
         (INFER, {"inputs": [TENSOR | {"parameters": {"bits": 12}}]}, "no option 'bits'"),
         (f"{INFER}?version=2", {"inputs": [TENSOR], "model_version": "1"}, "two different"),
@@ -107,6 +107,11 @@ def test_a_box_in_json(full_server, box):
         "results"
     ]
     assert result["box"] == [0, 0, 9, 9]
+
+
+def test_no_boxes_in_json_give_no_results(full_server):
+    reply = full_server.http.post("/analyze", json={"image": IMAGE, "box": []})
+    assert reply.json() == {"results": []}
 
 
 def test_other_clients_own_fields_pass(full_server):

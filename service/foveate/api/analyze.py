@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from foveate.api import schemas, uploads
-from foveate.api.exchange import Exchange, JsonText, server_timing
+from foveate.api.exchange import Exchange, Reply, server_timing
 from foveate.api.schemas import AnalyzeQuery
 from foveate.errors import TooManyViews, WrongTask
 from foveate.images.geometry import Box
@@ -21,14 +21,18 @@ router = APIRouter(tags=["pictures"])
 async def analyze(request: Request, query: Annotated[AnalyzeQuery, Query()]) -> Response:
     """Every output of each model for each box, from one decode: by model, then box, then output."""
     exchange = Exchange.of(request)
-    if query.model:  # a refusal should not wait for the upload
-        _request(exchange, query)
+    early = _request(exchange, query) if query.model else None  # a refusal need not wait
+    if early:
+        _check_wait(exchange, early)
     with exchange.admit() as call:
-        upload, query = await uploads.read_picture(exchange, query)
-        asked = _request(exchange, query)
+        upload, merged = await uploads.read_picture(exchange, query)
+        asked = early if early and merged is query else _request(exchange, merged)
+        if "box" in merged.model_fields_set and not merged.box:  # a detector found nothing
+            return Reply(b'{"results":[]}')
+        _check_wait(exchange, asked)
         result = await exchange.service.pipeline.run(call, asked, upload)
     body = f'{{"results":[{",".join(_results(asked, result))}]}}'
-    return JsonText(body, server_timing(result))
+    return Reply(body.encode(), server_timing(result))
 
 
 def _request(exchange: Exchange, query: AnalyzeQuery) -> InferRequest:
@@ -37,17 +41,21 @@ def _request(exchange: Exchange, query: AnalyzeQuery) -> InferRequest:
         raise TooManyViews(
             f"Models times boxes make {views} views, and a request may have {limit} (max_views)."
         )
-    models = service.registry.pick_together(exchange.record.resolved, query.model)
+    models = service.registry.resolve_together(exchange.record.resolved, query.model)
     selections = []
     for model in models:
         if model.signature.is_style:
             raise WrongTask(f"The model {model.name} is for /{model.signature.tasks[0]}.")
         heads = model.signature.rows.items()
         selections.append(tuple(head.selection(name, query) for name, head in heads))
-        service.admission.check_wait(model, boxes)
     return InferRequest(
         tuple(models), tuple(selections), tuple(map(Box.parse, query.box)), query.bits
     )
+
+
+def _check_wait(exchange: Exchange, asked: InferRequest) -> None:
+    for model in asked.models:
+        exchange.service.admission.check_wait(model, len(asked.boxes) or 1)
 
 
 def _results(asked: InferRequest, result: InferResult) -> Iterator[str]:

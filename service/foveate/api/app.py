@@ -60,7 +60,7 @@ def create_app(service: Service) -> ASGIApp:
         api.include_router(module.router, dependencies=[Depends(options.check_url)])
     api.add_api_route("/", _page, methods=["GET", "HEAD"], include_in_schema=False)
     api.mount("/page", StaticFiles(directory=_PAGE))
-    openapi.add_bodies(api)
+    openapi.complete(api)
 
     root = settings.root_path.rstrip("/")
     routed = prefix.Added(api, root) if root else api

@@ -37,21 +37,19 @@ class Exchange:
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")
 
-    def pick(self, name: str | None, task: str | None, version: str = "") -> ServedModel:
-        """The model, if its queue has room."""
-        model = self.service.registry.pick(self.record.resolved, name, task, version)
+    def resolve(self, name: str | None, task: str | None, version: str = "") -> ServedModel:
+        """Returns the model, if its queue has room. A second call only checks the queue again."""
+        model = self.service.registry.resolve(self.record.resolved, name, task, version)
         self.service.admission.check_wait(model)
         return model
 
     def expect(self, query: ModelQuery, task: str) -> None:
-        """Refuses before the upload what would be refused after it."""
-        if query.model:
-            self.pick(query.model, task, query.version)
-            return
-        try:  # noqa: SIM105
-            self.service.registry.pick(self.record.resolved, query.model, task, query.version)
+        """Leases the model before the upload, and refuses now what would be refused after it."""
+        try:
+            self.resolve(query.model, task, query.version)
         except RequestError:
-            pass  # the body may name another
+            if query.model:  # or else the body may name another
+                raise
 
     def admit(self) -> Call:
         # After the body, only a disconnect can be received.
@@ -59,7 +57,7 @@ class Exchange:
         return self.call
 
     def chunks(self) -> AsyncIterator[bytes]:
-        """The body, inflated if it came compressed. What it yields counts against the limits."""
+        """Yields the body, inflated if it came compressed. It counts against the limits."""
         if b"content-encoding" not in self.headers:
             return self._received()
         encoding = self.header(b"content-encoding").strip().lower()
@@ -93,16 +91,18 @@ class Exchange:
             yield piece
 
 
-class JsonText(Response):
-    """JSON that is worded already. Starlette's own set-up costs a twentieth of a photo."""
+class Reply(Response):
+    """Sends a body that is written already. Starlette's own set-up costs a twentieth of a photo."""
 
     status_code, background = 200, None
 
-    def __init__(self, text: str, *headers: tuple[bytes, bytes]) -> None:
-        self.body = text.encode()
-        length = b"content-length", b"%d" % len(self.body)
-        self.raw_headers = [*headers, length, (b"content-type", b"application/json")]
+    def __init__(
+        self, body: bytes, *headers: tuple[bytes, bytes], media_type: bytes = b"application/json"
+    ) -> None:
+        self.body = body
+        length = b"content-length", b"%d" % len(body)
+        self.raw_headers = [*headers, length, (b"content-type", media_type)]
 
 
-def server_timing(answer: InferResult) -> tuple[bytes, bytes]:
-    return b"server-timing", _SERVER_TIMING % tuple([1000 * each for each in answer.stage_seconds])
+def server_timing(result: InferResult) -> tuple[bytes, bytes]:
+    return b"server-timing", _SERVER_TIMING % tuple([1000 * each for each in result.stage_seconds])

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import to_json
 
-from foveate.api import json_body, openapi, options, schemas, uploads
-from foveate.api.exchange import Exchange
+from foveate.api import json_body, openapi, options, schemas
+from foveate.api.exchange import Exchange, Reply
 from foveate.errors import BadParameter, MalformedBody, RequestError, explain
-from foveate.images import formats
 from foveate.images.upload import Upload
 from foveate.serving.inference import InferRequest
 from foveate.tasks.classify import Classify, Ranking
@@ -41,38 +41,34 @@ _BODY = openapi.takes(
 )
 
 
-@router.post("/hf/{name}", openapi_extra=_BODY)
+@router.post("/hf/{name}", response_model=list[ScoredLabel], openapi_extra=_BODY)
 async def image_classification(
-    request: Request,
-    response: Response,
-    name: str,
-    query: Annotated[HuggingFaceParameters, Query()],
-) -> list[ScoredLabel]:
+    request: Request, name: str, query: Annotated[HuggingFaceParameters, Query()]
+) -> Response:
     """The best labels for one picture, in the form of Hugging Face's inference API."""
     exchange = Exchange.of(request)
-    exchange.pick(name, "classify", query.version)
+    exchange.resolve(name, "classify", query.version)
     with exchange.admit() as call:
-        data, fields = await _read(await uploads.read_body(exchange))
-        parameters = options.merge(query, fields)
-        model = exchange.pick(name, "classify", parameters.version)
-        task = model.signature.heads[
-            head := model.signature.head_for("classify", parameters.output)
-        ]
-        assert isinstance(task, Classify)
-        selections = ((task.selection(head, parameters),),)
-        if parameters.function_to_apply not in (None, task.activation):
-            raise BadParameter(f"function_to_apply: the model {name} applies {task.activation}")
-        result = await exchange.service.pipeline.run(
-            call, InferRequest((model,), selections, bits=parameters.bits), Upload([data])
-        )
-    response.headers["x-model-version"] = model.version
-    best = zip(*result.output, strict=True)
-    return [ScoredLabel(label=task.labels[index], score=score) for index, score in best]
+        upload = Upload(await exchange.all_chunks())
+        if upload.head[:64].lstrip().startswith(b"{"):
+            upload, query = await _read_json(await upload.joined(), query)
+        model = exchange.resolve(name, "classify", query.version)
+        head = model.signature.heads[output := model.signature.head_for("classify", query.output)]
+        assert isinstance(head, Classify)
+        if query.function_to_apply not in (None, head.activation):
+            raise BadParameter(f"function_to_apply: the model {name} applies {head.activation}")
+        asked = InferRequest((model,), ((head.selection(output, query),),), bits=query.bits)
+        indexes, scores = (await exchange.service.pipeline.run(call, asked, upload)).output
+    labels = head.labels
+    best = [
+        {"label": labels[at], "score": score} for at, score in zip(indexes, scores, strict=True)
+    ]
+    return Reply(to_json(best), (b"x-model-version", model.version.encode()))
 
 
-async def _read(body: bytes) -> tuple[bytes, options.Pairs]:
-    if formats.is_image(body) or not body[:64].lstrip().startswith(b"{"):
-        return body, []
+async def _read_json(
+    body: bytes, query: HuggingFaceParameters
+) -> tuple[Upload, HuggingFaceParameters]:
     try:
         asked = HuggingFaceRequest.model_validate(await json_body.parse(body))
     except RequestError as error:
@@ -82,4 +78,4 @@ async def _read(body: bytes) -> tuple[bytes, options.Pairs]:
             raise BadParameter(explain(error.errors())) from None
         raise MalformedBody(f"{explain(error.errors())}. {_WHAT_TO_SEND}") from None
     fields = [("version", asked.version), *(asked.parameters or {}).items()]
-    return await json_body.decode_base64(asked.inputs), fields
+    return Upload([await json_body.decode_base64(asked.inputs)]), options.merge(query, fields)

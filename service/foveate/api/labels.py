@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from foveate.api import schemas
-from foveate.api.exchange import Exchange, JsonText
+from foveate.api.exchange import Exchange, Reply
 from foveate.tasks.classify import Activation, Classify
 
 router = APIRouter(tags=["status"])
@@ -38,4 +38,4 @@ async def labels(request: Request, name: str, query: Annotated[LabelsQuery, Quer
         activation=head.activation,
         thresholds=head.output.thresholds,
     )
-    return JsonText(reply.model_dump_json(), (b"x-model-digest", model.key.digest.encode()))
+    return Reply(reply.model_dump_json().encode(), (b"x-model-digest", model.key.digest.encode()))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from foveate.api import forms, schemas, uploads
-from foveate.api.exchange import Exchange, JsonText, server_timing
+from foveate.api.exchange import Exchange, Reply, server_timing
 from foveate.api.problems import Problem
 from foveate.api.schemas import RowQuery
 from foveate.errors import RequestError
@@ -41,7 +41,7 @@ async def answer_many(exchange: Exchange, task: str, query: RowQuery) -> Respons
 
 def _request(exchange: Exchange, task: str, query: RowQuery) -> tuple[InferRequest, RowTask]:
     """Gives what to ask of the worker, and the head that will answer."""
-    model = exchange.pick(query.model, task, query.version)
+    model = exchange.resolve(query.model, task, query.version)
     head = model.signature.rows[name := model.signature.head_for(task, query.output)]
     selections, boxes = (head.selection(name, query),), (Box.parse(query.box),) if query.box else ()
     return InferRequest((model,), (selections,), boxes, query.bits), head
@@ -49,7 +49,7 @@ def _request(exchange: Exchange, task: str, query: RowQuery) -> tuple[InferReque
 
 def _reply(model: ServedModel, members: str, *headers: tuple[bytes, bytes]) -> Response:
     body = f'{{"model":{quoted(model.name)},"version":"{model.version}",{members}}}'
-    return JsonText(body, *headers, (b"x-model-digest", model.key.digest.encode()))
+    return Reply(body.encode(), *headers, (b"x-model-digest", model.key.digest.encode()))
 
 
 def _file_result(file: forms.File, reply: str | RequestError) -> str:

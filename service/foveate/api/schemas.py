@@ -43,9 +43,12 @@ class ModelQuery(PictureQuery):
     version: str = Field("", description="Left out, the model's default version.")
 
 
-class RowQuery(ModelQuery):
-    output: str = Field("", description="Which head answers, if the model has several.")
+class BoxQuery(PictureQuery):
     box: BoxText | None = Field(None, description=_BOX)
+
+
+class RowQuery(BoxQuery, ModelQuery):
+    output: str = Field("", description="Which head answers, if the model has several.")
 
 
 class AnalyzeQuery(Ranking, PictureQuery):
@@ -76,7 +79,7 @@ def query_of(task: type[RowTask]) -> Any:
 
 
 def replies_of(task: type[RowTask]) -> tuple[type[BaseModel], type[BaseModel]]:
-    """For one picture, and for a batch."""
+    """Returns the shape of the reply for one picture, and that for a batch."""
     name, (member,) = task.reply.__name__, task.reply.model_fields
     file = create_model(f"File{member.title()}", __base__=(task.reply, FileResult))
     results = list[file | FileError]

@@ -40,13 +40,15 @@ async def readyz(request: Request) -> dict[str, str]:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
-    """Prometheus text, summed over all processes."""
-    text = await asyncio.to_thread(Exchange.of(request).service.metrics.render)
+    """Prometheus text, summed over all processes. With API keys, labels and scores need one."""
+    exchange = Exchange.of(request)
+    trusted = exchange.service.accepts(exchange.headers.get(b"authorization", b""))
+    text = await asyncio.to_thread(exchange.service.metrics.render, answers=trusted)
     return Response(text, media_type="text/plain; version=0.0.4")
 
 
 def _describe(registry: ModelRegistry, model: ModelStatus) -> ModelInfo:
-    """One entry for a name, which describes its default version."""
+    """Makes the one entry for a name, which describes its default version."""
     workers = [link.status for link in registry.links if link.status]
     decoders = [worker.decoders for worker in workers if worker.decoders is not None]
     fallbacks = {part: why for worker in workers for part, why in worker.fallbacks.items()}

@@ -37,7 +37,7 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
         limit = exchange.service.settings.max_side
         if query.max_side and query.max_side > limit:
             raise BadParameter(f"max_side: this service allows at most {limit}")
-        model = exchange.pick(query.model, "stylize", query.version)
+        model = exchange.resolve(query.model, "stylize", query.version)
         selections, max_side = (
             (tuple(map(Selection, model.signature.heads)),),
             query.max_side or limit,

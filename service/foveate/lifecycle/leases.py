@@ -39,13 +39,13 @@ class ServedModel:
 
 
 class ResolvedModels:
-    """The models that one request has picked. Asking again gives it the same ones."""
+    """Holds the models that one request has resolved. Asking again gives it the same ones."""
 
     def __init__(self) -> None:
         self.by_key: dict[object, list[ServedModel]] = {}
         self.last: list[ServedModel] = []
         self.name = ""
-        """The one model that was meant, even if it could not be had."""
+        """The request meant this one model, even if it could not be had."""
 
     def keep(self, key: object, models: list[ServedModel]) -> None:
         self.by_key[key] = models
@@ -65,7 +65,7 @@ class ResolvedModels:
 
 
 def is_leased(state: SharedState, key: ModelKey) -> bool:
-    """Whether any front end holds this worker's copy of a model."""
+    """Says whether any front end holds this worker's copy of a model."""
     fd, byte = state.fds["leases"], key.id + os.getpid()
     try:
         fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)

@@ -70,7 +70,7 @@ class ModelRegistry:
         """The model on the least busy worker that has it ready."""
         return _least_busy(self._offers(name or self._default(task), task, version, not name))
 
-    def pick(
+    def resolve(
         self, resolved: ResolvedModels, name: str | None, task: str | None, version: str
     ) -> ServedModel:
         """Works as `find`, but gives a canary its share and leases the model to `resolved`."""
@@ -83,10 +83,10 @@ class ModelRegistry:
             resolved.keep(key, [_least_busy(offers)])
         return resolved.recall(key)[0]
 
-    def pick_together(self, resolved: ResolvedModels, names: Sequence[str]) -> list[ServedModel]:
+    def resolve_together(self, resolved: ResolvedModels, names: Sequence[str]) -> list[ServedModel]:
         """Models on one worker, each given as NAME or NAME:VERSION. With none, the main one."""
         if not names:
-            return [self.pick(resolved, None, self._main_task, "")]
+            return [self.resolve(resolved, None, self._main_task, "")]
         if (key := tuple(names)) not in resolved.by_key:
             resolved.last = []
             resolved.name = names[0] if len(names) == 1 and names[0] in self.statuses else ""

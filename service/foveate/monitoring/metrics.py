@@ -1,9 +1,11 @@
 """The service's Prometheus metrics. Each process writes its own; a scrape sums them."""
 
 import platform
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from prometheus_client import generate_latest
+from prometheus_client import Metric, generate_latest
 
 from foveate import __version__
 from foveate.monitoring.series import SeriesTable
@@ -12,6 +14,7 @@ STAGES = ("queue", "decode", "preprocess", "infer", "postprocess")
 _SECONDS = [round(step * 10.0**power, 5) for power in range(-4, 1) for step in (1, 2.5, 5)]
 _SECONDS += [10, 30]
 _SCORES = [tenths / 10 for tenths in range(1, 11)]
+_ANSWERS = ("foveate_predictions", "foveate_best_score")
 
 
 class Metrics:
@@ -94,12 +97,20 @@ class Metrics:
 
     @property
     def series_count(self) -> int:
-        """How many this process has written. None can be taken back."""
+        """This process has written this many series. None can be taken back."""
         return self._table.own_count
 
     def forget(self, process: int) -> None:
         """Drops a dead process's gauges. Its successor carries its counts on."""
         self._table.drop_gauges(process)
 
-    def render(self) -> bytes:
-        return generate_latest(self._table)
+    def render(self, answers: bool = True) -> bytes:
+        """Without `answers`, it leaves out the series from which a quiet service's results show."""
+        return generate_latest(self._table if answers else _WithoutAnswers(self._table))
+
+
+class _WithoutAnswers(NamedTuple):
+    table: SeriesTable
+
+    def collect(self) -> Iterator[Metric]:
+        return (metric for metric in self.table.collect() if metric.name not in _ANSWERS)

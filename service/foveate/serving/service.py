@@ -38,14 +38,18 @@ class Service:
             self.pipeline.on_stages = tracer.add_stages
         self._keys = [key.encode() for key in settings.api_keys]
 
-    def check_key(self, authorization: bytes) -> None:
-        if not self._keys:
-            return
+    def accepts(self, authorization: bytes) -> bool:
+        """Says whether the service is open, or the header holds one of its keys."""
         scheme, _, token = authorization.partition(b" ")
-        if scheme.lower() != b"bearer":
-            raise Unauthorized("Send an API key in the header `Authorization: Bearer KEY`.")
-        if not sum(hmac.compare_digest(token.strip(), key) for key in self._keys):
+        matches = sum(hmac.compare_digest(token.strip(), key) for key in self._keys)
+        return not self._keys or (scheme.lower() == b"bearer" and matches > 0)
+
+    def check_key(self, authorization: bytes) -> None:
+        if not self._keys or self.accepts(authorization):
+            return
+        if authorization.partition(b" ")[0].lower() == b"bearer":
             raise Unauthorized("The API key is wrong.")
+        raise Unauthorized("Send an API key in the header `Authorization: Bearer KEY`.")
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:

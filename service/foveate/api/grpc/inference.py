@@ -1,6 +1,6 @@
 """The protocol's methods, in the messages that Triton's client package defines."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import grpc
@@ -13,20 +13,22 @@ from foveate.errors import MalformedBody
 from foveate.serving.admission import Call
 from foveate.serving.request_log import RequestRecord
 from foveate.serving.service import Service
+from foveate.settings import Settings
 
 NAME = "inference.GRPCInferenceService"
 # KServe's client leaves those of the REST form in.
 _IGNORED = protocol.THEIRS | {"binary_data_output", "binary_data", "binary_data_size"}
+_NO_OPTIONS = protocol.InferQuery()
 
 
 async def _infer(service: Service, record: RequestRecord, context: Any) -> Any:
     with Call(service.admission, record) as call:
         request = await calls.read(service, call, context, triton.ModelInferRequest)
-        query = options.parse(protocol.InferQuery, _options(request))
-        model = protocol.pick(service, record, request.model_name, query.version)
-        pictures = await _pictures(request, call.size, service.settings.max_files)
+        query = options.merge(_NO_OPTIONS, _options(request))
+        model = protocol.resolve(service, record, request.model_name, query.version)
+        sent = await _inputs(request, call.size, service.settings)
         wanted = [*map(_wanted, request.outputs)] or [*map(protocol.Wanted, model.signature.rows)]
-        outputs = await protocol.infer(service, call, model, pictures, wanted, query.bits)
+        outputs = await protocol.infer(service, call, model, sent, wanted, query)
     reply = triton.ModelInferResponse(
         model_name=model.name, model_version=model.version, id=request.id
     )
@@ -50,21 +52,37 @@ def _check_parameters(tensor: Any, *known: str) -> None:
             options.check_name(name, known)
 
 
-async def _pictures(request: Any, size: int, max_files: int) -> list[bytes]:
-    count = inputs.count_pictures(request.inputs, max_files)
-    image, raw = request.inputs[0], request.raw_input_contents
-    _check_parameters(image)
-    listed, numbers = image.contents.bytes_contents, image.contents.uint_contents
-    if len(raw) + bool(listed) + bool(numbers) > 1:
-        raise MalformedBody("Send the pictures once: in raw_input_contents or in contents.")
-    if numbers and image.datatype == "UINT8":
-        raw = [inputs.as_bytes(numbers)]
+async def _inputs(request: Any, size: int, settings: Settings) -> inputs.Inputs:
+    tensors, raw = request.inputs, request.raw_input_contents
+    image, boxes = inputs.find_tensors(tensors)
+    count = inputs.count_pictures(tensors[image], settings.max_files)
+    listed = [_listed(tensor) for tensor in tensors]
+    if raw and (any(listed) or len(raw) != len(tensors)):
+        raise MalformedBody("Send every input once: all in raw_input_contents, or all in contents.")
     await messages.give_way(size)
-    elements = inputs.split(image, raw[0]) if raw else listed  # protobuf gives out a copy
+    if raw:  # protobuf gives out a copy
+        files = inputs.split(tensors[image], raw[image])
+    elif tensors[image].datatype == "UINT8":
+        files = inputs.split(tensors[image], inputs.as_bytes(tensors[image].contents.uint_contents))
+    else:
+        files = tensors[image].contents.bytes_contents
     await messages.give_way(size)
-    pictures = inputs.exactly(count, elements)
+    pictures = inputs.exactly(count, files)
     await messages.give_way(size)
-    return pictures
+    if boxes is None:
+        return inputs.Inputs(pictures)
+    edges = raw[boxes] if raw else list(listed[boxes])
+    regions = inputs.read_boxes(tensors[boxes], edges, count, settings.max_views)
+    return inputs.Inputs(pictures, regions)
+
+
+def _listed(tensor: Any) -> Sequence[Any]:
+    """Returns the values in a tensor's `contents`, which has a field for each type."""
+    _check_parameters(tensor)
+    fields = tensor.contents.ListFields()
+    if len(fields) > 1:
+        raise MalformedBody("Send every input once: its contents may fill only one field.")
+    return fields[0][1] if fields else ()
 
 
 def _wanted(output: Any) -> protocol.Wanted:
@@ -109,7 +127,7 @@ async def _unload(service: Service, request: Any) -> Any:
 
 
 def _small(name: str, answer: Callable[[Service, Any], Awaitable[Any]]) -> calls.Method:
-    """A method with no pictures. As over HTTP, a load keeps its own time."""
+    """Makes a method that takes no pictures. Only its upload counts against the deadline."""
     kind = getattr(triton, f"{name}Request")
 
     async def method(service: Service, record: RequestRecord, context: Any) -> Any:

@@ -7,11 +7,12 @@ from pydantic import BaseModel
 
 from foveate.api import openapi, options, uploads
 from foveate.api.exchange import Exchange
-from foveate.api.schemas import PictureQuery
+from foveate.api.schemas import BoxQuery
 from foveate.api.triton import protocol, tensors
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 _VERSIONED = "/models/{name}/versions/{version}"
+_HEADER_LENGTH = tensors.HEADER_LENGTH.encode()
 _BODY = openapi.takes(tensors.InferRequest)
 
 
@@ -100,27 +101,30 @@ _INFER: dict[str, Any] = {"response_model": tensors.InferResponse, "openapi_extr
 async def infer(
     request: Request, name: str, query: Annotated[protocol.InferQuery, Query()]
 ) -> Response:
-    """Picture files in `image` (BYTES, [N]) give each of the model's outputs (FP32, [N, width])."""
-    exchange = Exchange.of(request)
-    service = exchange.service
-    protocol.pick(service, exchange.record, name, query.version)
-    with exchange.admit() as call:
-        asking, pictures = await tensors.read_request(
-            await uploads.read_body(exchange),
-            request.headers.get(tensors.HEADER_LENGTH),
-            service.settings.max_files,
-        )
-        query = options.merge(query, asking.options(name))
-        model = protocol.pick(service, exchange.record, name, query.version)
-        outputs = await protocol.infer(
-            service, call, model, pictures, asking.wanted(model), query.bits
-        )
-    return tensors.write_response(model, asking.id, outputs)
+    """Files (BYTES, [N]) or pixels (UINT8, [N, H, W, 3]) give each output (FP32, [N, width]).
+
+    A second input, `boxes`, may hold [M, 4] edges.
+    """
+    return await _infer(Exchange.of(request), name, query)
 
 
 @router.post(f"{_VERSIONED}/infer", **_INFER)
 async def version_infer(
-    request: Request, name: str, version: str, query: Annotated[PictureQuery, Query()]
+    request: Request, name: str, version: str, query: Annotated[BoxQuery, Query()]
 ) -> Response:
     """The same for one version."""
-    return await infer(request, name, protocol.InferQuery(version=version, bits=query.bits))
+    chosen = protocol.InferQuery(version=version, bits=query.bits, box=query.box)
+    return await _infer(Exchange.of(request), name, chosen)
+
+
+async def _infer(exchange: Exchange, name: str, in_url: protocol.InferQuery) -> Response:
+    service, record = exchange.service, exchange.record
+    model = protocol.resolve(service, record, name, in_url.version)
+    service.admission.check_wait(model)
+    with exchange.admit() as call:
+        body, length = await uploads.read_body(exchange), exchange.header(_HEADER_LENGTH) or None
+        request, inputs = await tensors.read_request(body, length, service.settings)
+        if (query := options.merge(in_url, request.options(name))) is not in_url:
+            model = protocol.resolve(service, record, name, query.version)
+        outputs = await protocol.infer(service, call, model, inputs, request.wanted(model), query)
+    return tensors.write_response(model, request.id, outputs)

@@ -9,8 +9,10 @@ from pydantic_core import to_json
 
 from foveate import __version__
 from foveate.api import options
-from foveate.api.schemas import PictureQuery
+from foveate.api.schemas import BoxQuery
+from foveate.api.triton.inputs import Inputs
 from foveate.errors import BadParameter, MalformedBody, RequestError, WrongTask
+from foveate.images.geometry import Box
 from foveate.lifecycle.leases import ServedModel
 from foveate.serving.admission import Call
 from foveate.serving.inference import InferRequest, InferResult
@@ -38,7 +40,7 @@ THEIRS = frozenset({
 })  # fmt: skip
 
 
-class InferQuery(PictureQuery):
+class InferQuery(BoxQuery):
     version: str = Field("", description="Left out, the model's default version.")
 
 
@@ -47,7 +49,7 @@ class Wanted(NamedTuple):
 
     name: str
     classes: int = 0
-    """How many classes to give in place of its numbers."""
+    """The reply gives this many classes in place of the numbers."""
     binary: bool = True
 
 
@@ -57,7 +59,7 @@ class Output(NamedTuple):
     shape: tuple[int, int]
     binary: bool
     data: bytes
-    """Raw, or else the items of a JSON list."""
+    """It is binary, or else the items of a JSON list."""
 
 
 def find(service: Service, name: str, version: str) -> ServedModel:
@@ -72,11 +74,8 @@ def _with_tensor(model: ServedModel) -> ServedModel:
     return model
 
 
-def pick(service: Service, record: RequestRecord, name: str, version: str) -> ServedModel:
-    """The model, if its queue has room."""
-    model = _with_tensor(service.registry.pick(record.resolved, name, None, version))
-    service.admission.check_wait(model)
-    return model
+def resolve(service: Service, record: RequestRecord, name: str, version: str) -> ServedModel:
+    return _with_tensor(service.registry.resolve(record.resolved, name, None, version))
 
 
 def model_metadata(service: Service, name: str, version: str) -> dict[str, Any]:
@@ -124,34 +123,50 @@ async def infer(
     service: Service,
     call: Call,
     model: ServedModel,
-    pictures: Sequence[bytes],
+    inputs: Inputs,
     wanted: Sequence[Wanted],
-    bits: int | None,
+    query: InferQuery,
 ) -> list[Output]:
+    """Each output has a row for each picture, or for each box if there are boxes."""
     signature, wanted = model.signature, _checked(model, wanted)
-    selections = tuple(Selection(each.name, each.classes or None) for each in wanted)
-    request = InferRequest((model,), (selections,), bits=bits)
+    selections = (tuple([Selection(each.name, each.classes or None) for each in wanted]),)
+    pictures = [
+        (InferRequest((model,), selections, boxes, query.bits), picture)
+        for picture, boxes in _with_boxes(inputs, query.box)
+    ]
+    service.admission.check_wait(model, len(inputs.boxes or ()) // len(inputs.pictures) or 1)
 
     # Each picture's rows are written as they come, because all at once could hold up others.
-    def write(result: InferResult) -> list[bytes]:
+    def write(result: InferResult) -> list[list[bytes]]:
         return [
-            _write_row(signature, *each) for each in zip(wanted, result.outputs[0], strict=True)
+            [_write_row(signature, *each) for each in zip(wanted, view, strict=True)]
+            for view in result.outputs
         ]
 
     rows: list[list[bytes]] = []
-    for each in await service.pipeline.run_many(
-        call, [(request, data) for data in pictures], write
-    ):
+    for index, each in enumerate(await service.pipeline.run_many(call, pictures, write)):
         if isinstance(each, RequestError):  # a tensor has no place for one picture's error
-            raise type(each)(f"image[{len(rows)}]: {each}" if len(pictures) > 1 else str(each))
-        rows.append(each)
+            raise type(each)(f"image[{index}]: {each}" if len(pictures) > 1 else str(each))
+        rows += each
     outputs = []
-    for (name, classes, binary), parts in zip(wanted, zip(*rows, strict=True), strict=True):
+    for column, (name, classes, binary) in enumerate(wanted):
         width = signature.rows[name].width
         shape = (len(rows), min(classes, width) or width)
-        data = (b"" if binary else b",").join(parts)
+        data = (b"" if binary else b",").join([row[column] for row in rows])
         outputs.append(Output(name, "BYTES" if classes else "FP32", shape, binary, data))
     return outputs
+
+
+def _with_boxes(inputs: Inputs, box: str | None) -> list[tuple[bytes, tuple[Box, ...]]]:
+    pictures, boxes = inputs
+    if boxes is None:
+        shared = (Box.parse(box),) if box else ()
+        return [(picture, shared) for picture in pictures]
+    if box:
+        raise BadParameter("box: the request has the input `boxes` too. Send only one of them.")
+    if len(pictures) == len(boxes):
+        return [(picture, (own,)) for picture, own in zip(pictures, boxes, strict=True)]
+    return [(pictures[0], tuple(boxes))] if boxes else []  # as when a detector found nothing
 
 
 def _checked(model: ServedModel, wanted: Sequence[Wanted]) -> list[Wanted]:
@@ -173,7 +188,11 @@ def _checked(model: ServedModel, wanted: Sequence[Wanted]) -> list[Wanted]:
 
 def _write_row(signature: Signature, wanted: Wanted, output: Any) -> bytes:
     if not wanted.classes:
-        return bytes(output.astype("<f4")) if wanted.binary else to_json(output.tolist())[1:-1]
+        return (
+            output.astype("<f4", copy=False).tobytes()
+            if wanted.binary
+            else to_json(output.tolist())[1:-1]
+        )
     labels = signature.rows[wanted.name].labels
     texts = [f"{score:f}:{index}:{labels[index]}" for index, score in zip(*output, strict=True)]
     if wanted.binary:

@@ -1,22 +1,25 @@
 """The protocol's request and reply over REST, in JSON and in Triton's binary form."""
 
-import json
-from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
+from pydantic_core import to_json
 from starlette.responses import Response
 
 from foveate.api import json_body
+from foveate.api.exchange import Reply
 from foveate.api.options import Pairs, Strict
 from foveate.api.triton import inputs, protocol
 from foveate.errors import BadParameter, MalformedBody, explain
 from foveate.lifecycle.leases import ServedModel
+from foveate.settings import Settings
 
 HEADER_LENGTH = "inference-header-content-length"
 
 
 class _Parameters(Strict):
+    model_config = ConfigDict(frozen=True)  # pydantic would copy a default that can change
+
     ignored = protocol.THEIRS
 
 
@@ -53,15 +56,16 @@ class InferRequest(Strict):
     model_name: str = Field("", description="If given, the same as in the path.")
     model_version: str | int = ""
     parameters: InferParameters = InferParameters()
-    inputs: list[InputTensor] = Field(max_length=1)
+    inputs: list[InputTensor] = Field(max_length=2)
     outputs: list[RequestedOutput] = Field([], fail_fast=True, description="Left out, all.")
 
     def options(self, name: str) -> Pairs:
-        """Those of its URL that the body gives too. `name` is the model in the path."""
+        """Returns the options that the URL may give too. `name` is the model in the path."""
         if self.model_name not in ("", name):
             raise BadParameter(f"model_name: the path names another model, {name[:100]!r}.")
         stated = self.parameters
-        return [("version", self.model_version), ("version", stated.version), ("bits", stated.bits)]
+        versions = [("version", self.model_version), ("version", stated.version)]
+        return [*versions, ("bits", stated.bits), ("box", stated.box)]
 
     def wanted(self, model: ServedModel) -> list[protocol.Wanted]:
         usual = self.parameters.binary_data_output
@@ -83,7 +87,7 @@ class OutputTensor(BaseModel):
 
 
 class InferResponse(BaseModel):
-    """For the OpenAPI document. `write_response` is quicker."""
+    """Only the OpenAPI document uses this, since `write_response` is quicker."""
 
     model_name: str
     model_version: str
@@ -91,11 +95,15 @@ class InferResponse(BaseModel):
     outputs: list[OutputTensor]
 
 
+# Triton's raw binary request is one file, and wants every output as binary.
+RAW_REQUEST = InferRequest(inputs=[], parameters=InferParameters(binary_data_output=True))
+
+
 async def read_request(
-    body: bytes, header_length: str | None, max_files: int
-) -> tuple[InferRequest, list[bytes]]:
-    if header_length == "0":  # Triton's raw binary request: one file, and every output as binary
-        return InferRequest(inputs=[], parameters=InferParameters(binary_data_output=True)), [body]
+    body: bytes, header_length: str | None, settings: Settings
+) -> tuple[InferRequest, inputs.Inputs]:
+    if header_length == "0":
+        return RAW_REQUEST, inputs.Inputs([body])
     try:
         split = len(body) if header_length is None else int(header_length)
         request = InferRequest.model_validate(await json_body.parse(body[:split]))
@@ -107,21 +115,43 @@ async def read_request(
         raise MalformedBody(f"{explain(error.errors())}. {inputs.WHAT_TO_SEND}") from None
     except ValueError:
         raise MalformedBody(f"The header {HEADER_LENGTH} is not a number.") from None
-    count = inputs.count_pictures(request.inputs, max_files)
-    (image,) = request.inputs
-    if (size := image.parameters.binary_data_size) is None:
-        return request, await _listed(image, count)
-    if size != len(body) - split:
-        raise MalformedBody(f"binary_data_size is {size}, but {len(body) - split} bytes follow.")
-    return request, inputs.exactly(count, inputs.split(image, body, split))
+    tensors = request.inputs
+    image, boxes = inputs.find_tensors(tensors)
+    count = inputs.count_pictures(tensors[image], settings.max_files)
+    data = _data_of(tensors, memoryview(body)[split:])
+    pictures = await _pictures(tensors[image], data[image], count)
+    if boxes is None:
+        return request, inputs.Inputs(pictures)
+    regions = inputs.read_boxes(tensors[boxes], data[boxes], count, settings.max_views)
+    return request, inputs.Inputs(pictures, regions)
 
 
-async def _listed(image: InputTensor, count: int) -> list[bytes]:
-    """The pictures in `data`, which may be flat or have a list for each row."""
-    data = image.data
-    for _ in image.shape[1:4]:
+def _data_of(tensors: list[InputTensor], binary: memoryview) -> list[memoryview | list[Any]]:
+    """Returns each tensor's part of the binary data, or else its listed data in one flat list."""
+    found: list[memoryview | list[Any]] = []
+    end = 0
+    for tensor in tensors:
+        if (size := tensor.parameters.binary_data_size) is None:
+            found.append(_flat(tensor))
+        else:
+            found.append(binary[end : end + size])
+            end += size
+    if end != len(binary):
+        raise MalformedBody(f"binary_data_size is {end}, but {len(binary)} bytes follow.")
+    return found
+
+
+def _flat(tensor: InputTensor) -> list[Any]:
+    data = tensor.data
+    for _ in tensor.shape[1:4]:
         if all(isinstance(row, list) for row in data):
             data = [element for row in data for element in row]
+    return data
+
+
+async def _pictures(image: InputTensor, data: memoryview | list[Any], count: int) -> list[bytes]:
+    if not isinstance(data, list):
+        return inputs.exactly(count, inputs.split(image, data))
     if image.datatype == "UINT8":
         return inputs.exactly(count, inputs.split(image, inputs.as_bytes(data)))
     return [await _from_base64(each) for each in inputs.exactly(count, data)]
@@ -137,20 +167,15 @@ def write_response(model: ServedModel, id: str | None, outputs: list[protocol.Ou
     document = {"model_name": model.name, "model_version": model.version}
     if id is not None:
         document["id"] = id
-    head = _joined(document, b'"outputs": [%b]' % b", ".join(map(_describe, outputs)))
+    head = b'%b,"outputs":[%b]}' % (to_json(document)[:-1], b",".join(map(_describe, outputs)))
     if not (tail := [output.data for output in outputs if output.binary]):
-        return Response(head, media_type="application/json")
-    body = b"".join([head, *tail])
-    return Response(body, 200, {HEADER_LENGTH: str(len(head))}, "application/octet-stream")
+        return Reply(head)
+    length = HEADER_LENGTH.encode(), b"%d" % len(head)
+    return Reply(b"".join([head, *tail]), length, media_type=b"application/octet-stream")
 
 
 def _describe(output: protocol.Output) -> bytes:
-    tensor = {"name": output.name, "datatype": output.datatype, "shape": output.shape}
+    tensor = to_json({"name": output.name, "datatype": output.datatype, "shape": output.shape})
     if output.binary:
-        return _joined(tensor, b'"parameters": {"binary_data_size": %d}' % len(output.data))
-    return _joined(tensor, b'"data": [%b]' % output.data)
-
-
-def _joined(document: Mapping[str, object], member: bytes) -> bytes:
-    """The object, with one more member that is JSON already."""
-    return b"%b, %b}" % (json.dumps(document)[:-1].encode(), member)
+        return b'%b,"parameters":{"binary_data_size":%d}}' % (tensor[:-1], len(output.data))
+    return b'%b,"data":[%b]}' % (tensor[:-1], output.data)
