@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from foveate.backends import selfcheck
+from foveate.backends.cuda import capture
 from foveate.errors import ModelError
 from foveate.repository.checks import check
 from foveate.repository.reference import Reference
@@ -86,7 +87,7 @@ def test_a_closed_model_is_freed_without_the_collector_and_its_build_ends(load, 
 def test_a_model_is_not_freed_during_a_capture(load):
     model = load(1)
     closing = threading.Thread(target=model.close)
-    with model.stage.budget.all():  # as a capture holds it
+    with capture.alone():
         closing.start()
         closing.join(0.5)
         assert hasattr(model, "engine")

@@ -39,8 +39,8 @@ class Style:
         stored = StoredModel.open(models.store(folder / "style", graph, manifest))
         self._reference, self._stage = Reference(stored), CudaStage(0)
         layers = read_layers(normalize(files.read(stored.graph), manifest), manifest)
-        net = LayeredNet(layers, self._stage.budget)
-        self._model = PictureModel(recipe_for(manifest, "fp16"), net, self._stage.budget)
+        net = LayeredNet(layers)
+        self._model = PictureModel(recipe_for(manifest, "fp16"), net)
 
     def paint(self, bgr):
         pictures = [Sample(bgr, bgr)]

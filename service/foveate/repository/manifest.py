@@ -68,6 +68,11 @@ class Manifest(Table):
         return list(dict.fromkeys(head.task for head in self.heads.values())) or [self.task]
 
     @property
+    def is_style(self) -> bool:
+        """A style takes a picture of any size, and every other model takes one size."""
+        return not self.input.size
+
+    @property
     def has_labels_file(self) -> bool:
         """Heads have their labels in the manifest."""
         return TASKS[self.task].labelled and not self.heads

@@ -7,8 +7,7 @@ from contextlib import AbstractContextManager
 import cupy
 
 from foveate.backends.base import Inference, Model, Progress, Work
-from foveate.backends.cuda import decoding, probes
-from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda import capture, decoding, probes
 from foveate.backends.cuda.engines import libraries
 from foveate.backends.cuda.helpers import Helpers
 from foveate.backends.cuda.loading import EngineLoader
@@ -27,18 +26,16 @@ class CudaBackend:
         """The decoders open in the background, so that a first build need not wait for them."""
         helper = ThreadPoolExecutor(1)
         choosing = helper.submit(libraries.choose, settings.runtime)
-        gpu = probes.describe_gpu()
-        probes.check_compiler()
+        with capture.shared():
+            gpu = probes.describe_gpu()
+            probes.check_compiler()
         choice = choosing.result()
         self.runtime = choice.libraries[0].title
         self.device = f"{device} ({gpu})"
         self._fallbacks = {"runtime": choice.fallback}
-        self._budget = Budget()
-        self._style_threads = Helpers(_STYLE_THREADS, self._budget)
+        self._style_threads = Helpers(_STYLE_THREADS)
         memory_bytes = 3 * settings.gpu_megapixels * 10**6
-        self._opening = opening = helper.submit(
-            decoding.open_stage, settings.decoder, memory_bytes, self._budget
-        )
+        self._opening = opening = helper.submit(decoding.open_stage, settings.decoder, memory_bytes)
         self._loader = EngineLoader(choice, gpu, lambda: opening.result()[0], settings)
         helper.shutdown(wait=False)
 
@@ -66,7 +63,7 @@ class CudaBackend:
 
     def in_use(self) -> AbstractContextManager[object]:
         cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
-        return self._budget.part()
+        return capture.shared()
 
     def pin(self, fd: int, address: int, size: int) -> Callable[[], None]:
         """Spares the worker a copy of each picture."""

@@ -145,7 +145,7 @@ def _build(config: _BuildConfig, progress: Progress) -> None:
 
     progress(f"checking {recipe.title}")
     stage, signature = CudaStage(0), stored.signature
-    model = open_model(recipe, into, stage.budget, recipe.batch)
+    model = open_model(recipe, into, recipe.batch)
     signature.compare(selfcheck.answers(model, signature, stage, recipe.batch), expected)
     if model.engine:
         model.engine.save_kernels()

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cupy
 import numpy as np
 
-from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda import capture
 from foveate.backends.cuda.decoders.base import Decoder
 from foveate.backends.cuda.decoders.jpeg.decoder import BaselineDecoder, ProgressiveDecoder
 from foveate.backends.cuda.stage import CudaStage
@@ -22,10 +22,11 @@ DECODERS: dict[str, Callable[[], Decoder]] = {
 """Each is listed under the name of its files, for messages."""
 
 
-def open_stage(setting: str, memory_bytes: int, budget: Budget) -> tuple[CudaStage, str]:
+def open_stage(setting: str, memory_bytes: int) -> tuple[CudaStage, str]:
     """Gives a stage with the decoders that pass their check, and says why any others are not."""
     decoders, causes = [], []
-    with ThreadPoolExecutor(len(DECODERS)) as threads:  # NVRTC compiles them side by side
+    # NVRTC compiles them side by side.
+    with capture.opening, ThreadPoolExecutor(len(DECODERS)) as threads:
         for opening in [
             threads.submit(open_decoder, kind) for kind in DECODERS if setting != "cpu"
         ]:
@@ -33,8 +34,8 @@ def open_stage(setting: str, memory_bytes: int, budget: Budget) -> tuple[CudaSta
                 decoders.append(opening.result())
             except Unavailable as error:
                 causes.append(str(error))
-    cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
-    return CudaStage(memory_bytes, decoders, budget), ". ".join(causes)
+        cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
+        return CudaStage(memory_bytes, decoders), ". ".join(causes)
 
 
 def open_decoder(kind: str) -> Decoder:

@@ -6,19 +6,18 @@ from typing import Any, TypeVar
 
 from cupy.cuda import runtime
 
-from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda import capture
 
 Result = TypeVar("Result")
 
 
 class Helpers:
-    def __init__(self, count: int, budget: Budget) -> None:
+    def __init__(self, count: int) -> None:
         self._threads = ThreadPoolExecutor(count)
-        self._budget = budget
 
     def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
         def run() -> Result:
-            with self._budget.part():
+            with capture.shared():
                 runtime.setDevice(0)  # a new thread has no CUDA context yet
                 return work(*arguments)
 

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -12,7 +11,7 @@ import cupy
 from foveate import __version__
 from foveate.backends import selfcheck
 from foveate.backends.base import Progress
-from foveate.backends.cuda import builder, probes
+from foveate.backends.cuda import builder, capture, probes
 from foveate.backends.cuda.engines import libraries
 from foveate.backends.cuda.engines.attempts import Attempt, Attempts
 from foveate.backends.cuda.engines.cache import EngineCache
@@ -54,8 +53,6 @@ class EngineLoader:
         wait_for_stage: Callable[[], CudaStage],
         settings: Settings,
     ) -> None:
-        self.lock = threading.Lock()
-        """Held while an engine is put on the GPU: a device-wide call would spoil its capture."""
         self._choice = choice
         self._gpu = gpu
         self._wait_for_stage = wait_for_stage
@@ -67,7 +64,7 @@ class EngineLoader:
         """Returns once one engine has passed. Batch sizes that are not cached follow later."""
         manifest = stored.manifest
         normalizes = instance_norm.has_instance_norm(files.read(stored.graph))
-        sizes = self._settings.batch_sizes if manifest.input.size else [1]
+        sizes = [1] if manifest.is_style else self._settings.batch_sizes
         first, *others = sizes = build_order(sizes, manifest.max_batch)
 
         def open(attempt: Attempt, batch: int = first) -> tuple[GpuModel, Recipe, Checked]:
@@ -79,15 +76,14 @@ class EngineLoader:
                 if expected.unbatchable and batch > 1:
                     return open(attempt, 1)
                 progress("loading the engines")
-                budget = self._wait_for_stage().budget
-                with self.lock:
-                    model = open_model(recipe, folder, budget, max(sizes))
+                with capture.opening:
+                    model = open_model(recipe, folder, max(sizes))
             self._check(model, stored, recipe, expected)
             return model, recipe, expected
 
         asked = manifest.instance_norm if normalizes else "native"
         choice, unfit = self._choice, ""
-        if asked != "native" and manifest.precision == "fp16" and not manifest.input.size:
+        if asked != "native" and manifest.precision == "fp16" and manifest.is_style:
             choice, unfit = _with_own_kernels(choice, stored)
         attempts = Attempts(manifest.precision, asked, open)
         (model, recipe, expected), fallbacks = attempts.first_that_works(choice)
@@ -101,7 +97,8 @@ class EngineLoader:
             self._add_sizes(model, stored, recipe, others, expected)
         elif isinstance(model, PictureModel):
             try:
-                probes.check_encoder()
+                with capture.shared():
+                    probes.check_encoder()
                 model.encodes = True
             except Unavailable as error:
                 model.give_up_encoder(error)
@@ -120,7 +117,7 @@ class EngineLoader:
             plugin=attempt.plugin,
             folded_stem=library.slow_on_three_channels and attempt.precision == "fp16",
             batch=batch,
-            max_side=0 if stored.manifest.input.size else max_side,
+            max_side=max_side if stored.manifest.is_style else 0,
         )
 
     def _add_sizes(
@@ -148,7 +145,7 @@ class EngineLoader:
                 pass
 
         def add(target: BatchModel, size: int) -> None:
-            with entry(size) as folder, self.lock:
+            with entry(size) as folder, capture.opening:
                 cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
                 twin = target.twin_with(recipes[size], folder)
             self._check(twin, stored, recipes[size], expected)

@@ -10,8 +10,7 @@ import cupy
 import numpy as np
 
 from foveate.backends.base import DecodedPictures, Work
-from foveate.backends.cuda import memory, pinning
-from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda import capture, memory, pinning
 from foveate.backends.cuda.decoders.base import TABLE_BYTES, DecodeBatch, Decoder
 from foveate.backends.cuda.helpers import Helpers
 from foveate.backends.cuda.memory import Buffer
@@ -105,10 +104,7 @@ class Decoding:
 
 
 class CudaStage:
-    def __init__(
-        self, memory_bytes: int, decoders: Sequence[Decoder] = (), budget: Budget | None = None
-    ) -> None:
-        self.budget = budget or Budget()
+    def __init__(self, memory_bytes: int, decoders: Sequence[Decoder] = ()) -> None:
         self.memory = Buffer(memory_bytes)
         self.memory_bytes, self.batch_bytes = memory_bytes, memory_bytes // 3
         self._decoders = {decoder.spec.name: decoder for decoder in decoders}
@@ -119,7 +115,7 @@ class CudaStage:
         self._new_slot = functools.partial(Slot, longest)
         self._free_slots = [self._new_slot() for _ in range(count)]
         self._staging: list[np.ndarray] = []
-        self._helpers = Helpers(count, self.budget)
+        self._helpers = Helpers(count)
 
     def submit(
         self, decoder: str, pictures: Pictures, targets: Sequence[int], scratch: Sequence[int]
@@ -136,7 +132,7 @@ class CudaStage:
 
     @contextmanager
     def uploaded(self, pictures: Sequence[Pixels]) -> Iterator[list[int]]:
-        with self.budget.part():
+        with capture.shared():
             cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
             *offsets, size = accumulate(
                 (each.nbytes + -each.nbytes % 256 for each in pictures), initial=0

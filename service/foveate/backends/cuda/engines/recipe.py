@@ -45,7 +45,7 @@ class Recipe(BaseModel):
     def title(self) -> str:
         if not self.has_engine:
             return "foveate's kernels for its layers"
-        batches = f" for batches of {self.batch}" if self.manifest.input.size else ""
+        batches = "" if self.manifest.is_style else f" for batches of {self.batch}"
         return f"{self.precision} engine{batches} with {self.runtime}"
 
     @property
@@ -71,7 +71,7 @@ class Recipe(BaseModel):
             graph = to_half(
                 graph,
                 wide_statistics=not self.plugin,  # ours are FP32 already
-                wide_first_convolution=not self.manifest.input.size,
+                wide_first_convolution=self.manifest.is_style,
             )
         if self.plugin:
             instance_norm.use_plugin(graph)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from foveate.backends.cuda.budget import Budget
 from foveate.backends.cuda.engines.recipe import Recipe
 from foveate.backends.cuda.models.pictures import PictureModel
 from foveate.backends.cuda.models.rows import BatchModel
@@ -14,10 +13,10 @@ from foveate.repository.graph.layers import read_layers
 GpuModel = BatchModel | PictureModel
 
 
-def open_model(recipe: Recipe, folder: Path, budget: Budget, max_batch: int) -> GpuModel:
-    if recipe.manifest.input.size:
-        return BatchModel(recipe, folder, budget, max_batch)
+def open_model(recipe: Recipe, folder: Path, max_batch: int) -> GpuModel:
+    if not recipe.manifest.is_style:
+        return BatchModel(recipe, folder, max_batch)
     if recipe.has_engine:
-        return PictureModel(recipe, SingleEngine(recipe, folder), budget)
+        return PictureModel(recipe, SingleEngine(recipe, folder))
     layers = read_layers(files.read(recipe.plan_in(folder)), recipe.manifest)
-    return PictureModel(recipe, LayeredNet(layers, budget), budget)
+    return PictureModel(recipe, LayeredNet(layers))

@@ -10,7 +10,7 @@ import cupyx
 import numpy as np
 
 from foveate.backends.base import Inference
-from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda import capture
 from foveate.backends.cuda.engines.engine import Engine
 from foveate.backends.cuda.engines.recipe import Recipe
 from foveate.backends.cuda.kernels import Preprocessor
@@ -71,12 +71,12 @@ class PictureModel:
     encodes = False
     """Whether nvJPEG makes its JPEGs."""
 
-    def __init__(self, recipe: Recipe, net: Net, budget: Budget) -> None:
+    def __init__(self, recipe: Recipe, net: Net) -> None:
         self.batch_sizes = [1]
         self.runtime = net.runtime
         self.precision: str = recipe.precision
         self.fallbacks: dict[str, str] = {}
-        self._net, self._budget, self._spec = net, budget, recipe.manifest.input
+        self._net, self._spec = net, recipe.manifest.input
         self._preprocessor = Preprocessor(self._spec, net.takes)
         self._space, self._slots = shared_workspace(), _free_slots()
 
@@ -102,7 +102,7 @@ class PictureModel:
         self.fallbacks = self.fallbacks | {"encoder": f"{error}: encoding on the CPU"}
 
     def close(self) -> None:
-        with self._budget.part():  # freeing memory would spoil another model's capture
+        with capture.shared():  # freeing memory would spoil another model's capture
             del self._net
 
     @contextmanager

@@ -13,8 +13,7 @@ import cupy
 import numpy as np
 
 from foveate.backends.base import Inference
-from foveate.backends.cuda import memory
-from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda import capture, memory
 from foveate.backends.cuda.engines import plugin
 from foveate.backends.cuda.engines.cuda_graph import CudaGraph, starts_early
 from foveate.backends.cuda.engines.engine import Engine
@@ -64,7 +63,7 @@ class BatchModel:
     slots, gather = 3, 16
     instance_norm: str | None = None
 
-    def __init__(self, recipe: Recipe, folder: Path, budget: Budget, max_batch: int) -> None:
+    def __init__(self, recipe: Recipe, folder: Path, max_batch: int) -> None:
         runtime = open_runtime(recipe.runtime)
         if recipe.plugin:
             plugin.register(runtime)
@@ -74,7 +73,6 @@ class BatchModel:
         self.precision: str = recipe.precision
         self.fallbacks: dict[str, str] = {}
         self.closed = threading.Event()
-        self._budget = budget
         self._preprocessor = Preprocessor(recipe.manifest.input, recipe.precision)
         self._picture_shape = recipe.profile.largest[1:]
         self.engine.reshape(recipe.profile.largest)
@@ -124,7 +122,7 @@ class BatchModel:
 
     def close(self) -> None:
         self.closed.set()
-        with self._budget.part():  # freeing memory would spoil another model's capture
+        with capture.shared():  # freeing memory would spoil another model's capture
             del self.engine, self._input, self._output, self._scratch, self._stream
             self._launches, self._free_slots = {}, []
 
@@ -142,7 +140,7 @@ class BatchModel:
             enqueue()  # a first run does set-up that can't be captured
         stream.synchronize()
         try:
-            with self._budget.all():
+            with capture.alone():
                 return functools.partial(CudaGraph(enqueue, stream).launch, stream)
         except Unavailable as error:
             if starts_early():

@@ -9,8 +9,7 @@ from collections.abc import Iterator, Sequence
 import cupy
 import numpy as np
 
-from foveate.backends.cuda import instance_norm
-from foveate.backends.cuda.budget import Budget
+from foveate.backends.cuda import capture, instance_norm
 from foveate.backends.cuda.engines.cuda_graph import CudaGraph
 from foveate.backends.cuda.engines.libraries import OWN_KERNELS
 from foveate.backends.cuda.launch import Launch, compile_all
@@ -34,7 +33,7 @@ class LayeredNet:
     takes: Precision = "fp32"
     engine = None
 
-    def __init__(self, layers: Sequence[Layer], budget: Budget) -> None:
+    def __init__(self, layers: Sequence[Layer]) -> None:
         self._stream = stream = cupy.cuda.Stream(non_blocking=True)
         self._tensors = Tensors(layers)
         self._centres = layers[0].padding != "zeros"  # zeros would not move with the pixels
@@ -55,7 +54,7 @@ class LayeredNet:
 
         compile_all(launches)
         try:
-            with budget.all():
+            with capture.alone():
                 self._graph = CudaGraph(enqueue, stream)
         except Unavailable as error:
             raise ModelError(str(error)) from None
