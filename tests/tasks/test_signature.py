@@ -53,7 +53,7 @@ def test_each_label_has_its_own_threshold():
 def test_equal_scores_rank_by_index_whatever_the_count(count):
     rows = np.random.default_rng(0).integers(0, 99, (3, 300)).astype(np.float32)
     expected = [sorted(range(300), key=lambda at, row=row: -row[at])[:count] for row in rows]
-    assert best_classes(rows, count).tolist() == expected
+    assert best_classes(rows, count)[0] == expected
 
 
 @pytest.mark.parametrize(

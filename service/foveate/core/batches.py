@@ -28,12 +28,13 @@ class JobState:
         """Any other status makes the scheduler drop the views that have not begun."""
         self.views_by_model: dict[LoadedModel, list[int]] = {}
         self.views_left = len(job.views)
+        self.pixel_bytes = self.scratch_bytes = 0
         self.block: Block | None = None
-        self.address = 0
-        """The decoded pixels lie at this address on the device."""
+        self.decoded = b""
+        """This is the picture's record, with the address of its pixels on the device."""
         self.pixels: object = None
-        """This keeps them alive, on a device that does not put them in the block."""
-        self.outputs: list[list[Any]] = [[] for _ in job.views]
+        """This keeps the pixels alive, on a device that does not put them in the block."""
+        self.outputs: list[tuple[Any, ...]] = [()] * len(job.views)
         self.predictions = 0
         self.queue_seconds, self.decode_seconds = 0.0, job.decode_seconds
         self.run_seconds = 0.0, 0.0, 0.0

@@ -14,8 +14,8 @@ from foveate.errors import (
     ReplyTooLarge,
     RequestError,
 )
-from foveate.images.geometry import Box, Window, upright_size
-from foveate.images.records import Picture
+from foveate.images.geometry import Box, upright_size
+from foveate.images.records import GEOMETRY_BYTES, Picture
 from foveate.tasks.base import Selection
 from foveate.tasks.signature import Signature
 
@@ -25,8 +25,12 @@ class View(NamedTuple):
 
     model: int
     selections: tuple[Selection, ...]
-    box: Box
-    window: Window
+    geometry: bytes
+    """It holds the box and the window, as `GEOMETRY_BYTES` packs them."""
+
+    @property
+    def box(self) -> Box:
+        return Box._make(GEOMETRY_BYTES.unpack(self.geometry)[:4])
 
 
 class Job(NamedTuple):
@@ -106,7 +110,7 @@ def views_of(
     else:  # a shrunk picture is fitted as the original would be, which rounds the same way
         parts = [(Box(0, 0, *upright), claim.full_size or upright)]
     return [
-        View(id, selections, box, signature.window(size, max_side))
+        View(id, selections, GEOMETRY_BYTES.pack(*box, *signature.window(size, max_side)))
         for id, signature, selections in models
         for box, size in parts
     ]

@@ -17,7 +17,7 @@ from foveate.core.scheduler import Scheduler
 from foveate.core.sleep import Sleeper
 from foveate.decoders import DECODERS
 from foveate.images.faults import is_shortage
-from foveate.images.records import PICTURE, VIEW
+from foveate.images.records import PICTURE, PICTURE_BYTES, VIEW
 from foveate.settings import Settings
 
 _SWEEP_SECONDS = 0.05
@@ -57,10 +57,10 @@ class Loop:
             self._receive(state)
         self._sweep()
         with self._backend.in_use():
-            for flying in [each for each in self._in_flight if each.work.done()]:
-                self._complete(flying)
             while batch := self._scheduler.next_batch(time.monotonic()):
                 self._submit(batch)
+            for flying in [each for each in self._in_flight if each.work.done()]:
+                self._complete(flying)
         return self._finish(self._scheduler.take_finished())
 
     def wait(self, fd: int | None = None) -> None:
@@ -105,18 +105,14 @@ class Loop:
             self._in_flight.append(_InFlight(batch, work, started))
 
     def _decode(self, batch: DecodeBatch) -> Work[Any]:
-        pictures = np.array(
-            [(each.source, *each.job.picture[1:]) for each in batch.states], PICTURE
-        )
+        records = [PICTURE_BYTES.pack(each.source, *each.job.picture[1:]) for each in batch.states]
+        pictures = np.frombuffer(b"".join(records), PICTURE)
         return self._stage.submit(batch.decoder, pictures, batch.targets, batch.scratch)
 
     def _run(self, batch: RunBatch) -> Work[Any]:
-        rows = []
-        for state, index in batch.views:
-            view = state.job.views[index]
-            rows.append((state.address, *state.job.picture[1:], *view.box, *view.window))
-        as_jpeg = batch.views[0][0].job.as_jpeg
-        return self._backend.submit(batch.model.model, np.array(rows, VIEW), as_jpeg)
+        records = [state.decoded + state.job.views[index].geometry for state, index in batch.views]
+        views, as_jpeg = np.frombuffer(b"".join(records), VIEW), batch.views[0][0].job.as_jpeg
+        return self._backend.submit(batch.model.model, views, as_jpeg)
 
     def _complete(self, flying: _InFlight) -> None:
         batch = flying.batch
@@ -136,7 +132,10 @@ class Loop:
     def _complete_decode(self, batch: DecodeBatch, done: DecodedPictures, started: float) -> None:
         seconds = time.monotonic() - started
         for state, address, pixels in zip(batch.states, *done, strict=True):
-            state.address, state.pixels = address, pixels
+            state.decoded, state.pixels = (
+                PICTURE_BYTES.pack(address, *state.job.picture[1:]),
+                pixels,
+            )
             state.decode_seconds += seconds
             if not address:
                 state.fail(JobStatus.UNDECODABLE)
@@ -158,6 +157,7 @@ class Loop:
             state.run_seconds = preprocess + a, infer + b, postprocess + c
 
     def _end(self, batch: DecodeBatch | RunBatch) -> None:
+        self._sleeper.stay_awake()  # its slot is free for another
         if isinstance(batch, DecodeBatch):
             self._scheduler.end_decode(batch)
         else:

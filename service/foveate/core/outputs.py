@@ -42,24 +42,25 @@ def hand_out_rows(batch: RunBatch, rows: np.ndarray) -> Iterator[Answered]:
             head, part = signature.rows[selection.head], signature.part(some, selection.head)
             views, part = _within_limit(batch, places, head.count(part, selection), part)
             for (state, index), result in zip(views, head.select(part, selection), strict=True):
-                state.outputs[index].append(result)
+                state.outputs[index] += (result,)
             yield Answered(head, part)
 
 
 def hand_out_picture(batch: RunBatch, inference: Inference) -> None:
     """Gives a style's one view its pixels, or a JPEG's bytes."""
     ((state, index),), (picture,) = batch.views, inference.outputs
-    state.outputs[index] = [picture.tobytes() if inference.is_jpeg else picture]
+    state.outputs[index] = (picture.tobytes() if inference.is_jpeg else picture,)
 
 
 def _within_limit(
     batch: RunBatch, places: list[int], counts: list[int], rows: np.ndarray
 ) -> tuple[list[tuple[JobState, int]], np.ndarray]:
     """Fails the jobs that would get too many predictions, before any time goes into ranking."""
-    views = [batch.views[place] for place in places]
-    for (state, _), count in zip(views, counts, strict=True):
-        state.predictions += count
+    views, kept = [batch.views[place] for place in places], []
+    for row, (state, _) in enumerate(views):
+        state.predictions += counts[row]
         if state.predictions > state.job.max_predictions:
             state.fail(JobStatus.TOO_MANY_PREDICTIONS)
-    kept = [row for row, (state, _) in enumerate(views) if not state.status]
+        if not state.status:
+            kept.append(row)
     return (views, rows) if len(kept) == len(views) else ([views[at] for at in kept], rows[kept])

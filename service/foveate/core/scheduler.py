@@ -10,13 +10,12 @@ It never waits and touches no device. Three rules decide:
 """
 
 import bisect
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, islice
-from typing import NamedTuple
 
 from foveate.core.batches import Block, DecodeBatch, JobState, RunBatch
-from foveate.core.jobs import Job, JobStatus
+from foveate.core.jobs import JobStatus
 from foveate.core.models import LoadedModel
 from foveate.decoders.base import DecoderSpec
 from foveate.system.allocator import Allocator
@@ -29,11 +28,8 @@ _MAX_SHADOW_VIEWS = 64
 _SHADOW_SHARE = 0.05  # of the time, for shadows that have answers running beside them
 _SHADOW_CREDIT_SECONDS = 0.5
 
-
-class _DecodeKey(NamedTuple):
-    decoder: str
-    slow: bool
-    models: tuple[LoadedModel, ...]
+_DecodeKey = tuple[str, bool, tuple[LoadedModel, ...]]
+"""Jobs wait together if they have the same decoder, slowness and models."""
 
 
 class _ModelQueue:
@@ -71,19 +67,22 @@ class Scheduler:
         self._to_decode: dict[_DecodeKey, deque[JobState]] = {}
         self._to_run: dict[LoadedModel, _ModelQueue] = {}
         self._to_shadow: dict[LoadedModel, _ModelQueue] = {}
-        self._in_flight: Counter[object] = Counter()
-        """It counts the batches of each decoder's queue, each model and each kind of run."""
+        self._in_flight: dict[object, int] = defaultdict(int)
+        """It counts the batches of each decoder's two queues, and of each kind of run."""
+        self._running: list[LoadedModel] = []
         self._finished: list[JobState] = []
         self._last_answer_started = self._shadows_rested_at = 0.0
 
     def add(self, state: JobState) -> None:
         job = state.job
-        if _pixel_bytes(job) + _scratch_bytes(job) > self._memory_bytes:
+        state.pixel_bytes = _aligned(3 * job.picture.stored_width * job.picture.stored_height)
+        state.scratch_bytes = _aligned(job.scratch_bytes)
+        if state.pixel_bytes + state.scratch_bytes > self._memory_bytes:
             state.fail(JobStatus.UNDECODABLE)
         if state.status:
             self._finished.append(state)
             return
-        key = _DecodeKey(job.decoder, job.slow, tuple(state.views_by_model))
+        key = job.decoder, job.slow, tuple(state.views_by_model)
         if (queue := self._to_decode.get(key)) is None:
             queue = self._to_decode[key] = deque()
         queue.append(state)
@@ -113,8 +112,8 @@ class Scheduler:
                 self._enqueue(state, self._to_run)
 
     def end_run(self, batch: RunBatch, now: float) -> None:
-        # Subtracting a Counter drops the keys that reach 0, which would keep a model loaded.
-        self._in_flight -= Counter((batch.model, _kind(batch.model, batch.is_shadow)))
+        self._in_flight[_kind(batch.model, batch.is_shadow)] -= 1
+        self._running.remove(batch.model)
         for state, _ in batch.views:
             self._retire(state, 1)
         # A run can't be stopped once it has begun, so a shadow that was in the way earns a rest.
@@ -147,18 +146,19 @@ class Scheduler:
 
     def _next_decode(self) -> DecodeBatch | None:
         for key, queue in self._to_decode.items():
-            spec, flying = self._decoders[key.decoder], self._in_flight[key.decoder, key.slow]
-            if flying >= spec.slots or any(map(self._has_enough_decoded, key.models)):
+            decoder, slow, models = key
+            spec, flying = self._decoders[decoder], self._in_flight[decoder, slow]
+            if flying >= spec.slots or any(map(self._has_enough_decoded, models)):
                 continue
             # A slow file is worth a batch of its own, and so are a few large ones.
-            if len(queue) < flying * spec.gather and not (key.slow or self._is_large(queue)):
+            if len(queue) < flying * spec.gather and not (slow or self._is_large(queue)):
                 continue
-            if batch := self._place(key, list(islice(queue, spec.max_batch))):
+            if batch := self._place(decoder, slow, list(islice(queue, spec.max_batch))):
                 for _ in batch.states:
                     queue.popleft()
                 if self._to_decode.pop(key):
                     self._to_decode[key] = queue
-                self._in_flight[key.decoder, key.slow] += 1
+                self._in_flight[decoder, slow] += 1
                 return batch
         return None
 
@@ -168,12 +168,12 @@ class Scheduler:
         return queue is not None and len(queue.jobs) >= _BATCHES_AHEAD * model.model.batch_sizes[-1]
 
     def _is_large(self, states: Iterable[JobState]) -> bool:
-        return sum(_pixel_bytes(state.job) for state in states) >= self._batch_bytes // 10
+        return sum(state.pixel_bytes for state in states) >= self._batch_bytes // 10
 
-    def _place(self, key: _DecodeKey, states: list[JobState]) -> DecodeBatch | None:
+    def _place(self, decoder: str, slow: bool, states: list[JobState]) -> DecodeBatch | None:
         """Finds memory for as many of the first jobs as it can."""
-        pixels = [*accumulate([_pixel_bytes(state.job) for state in states], initial=0)]
-        scratch = [*accumulate([_scratch_bytes(state.job) for state in states], initial=0)]
+        pixels = [*accumulate([state.pixel_bytes for state in states], initial=0)]
+        scratch = [*accumulate([state.scratch_bytes for state in states], initial=0)]
         sizes = [a + b for a, b in zip(pixels, scratch, strict=True)]
         count = max(1, bisect.bisect(sizes, self._batch_bytes) - 1)
         while (start := self._memory.allocate(sizes[count])) is None:
@@ -187,13 +187,13 @@ class Scheduler:
             state.block = block
         targets = [start + offset for offset in pixels[:count]]
         spare = [start + pixels[count] + offset for offset in scratch[:count] if scratch[count]]
-        return DecodeBatch(key.decoder, key.slow, states[:count], targets, spare)
+        return DecodeBatch(decoder, slow, states[:count], targets, spare)
 
     def _next_run(self, now: float) -> RunBatch | None:
         for loaded, queue in self._to_run.items():
             model = loaded.model
             has_slot = self._in_flight[_kind(loaded, False)] < model.slots
-            if has_slot and queue.views >= self._in_flight[loaded] * model.gather:
+            if has_slot and queue.views >= self._running.count(loaded) * model.gather:
                 self._last_answer_started = now
                 return self._start_run(self._to_run, loaded, now)
         return None
@@ -210,7 +210,8 @@ class Scheduler:
         views = queue.take(run_length(queue.views, model.model.batch_sizes))
         if queue.views:
             queues[model] = queue
-        self._in_flight.update((model, _kind(model, is_shadow)))
+        self._in_flight[_kind(model, is_shadow)] += 1
+        self._running.append(model)
         return RunBatch(model, is_shadow, views, now)
 
     def _enqueue(self, state: JobState, queues: dict[LoadedModel, _ModelQueue]) -> None:
@@ -258,10 +259,5 @@ def _kind(model: LoadedModel, is_shadow: bool) -> str:
     return "shadow" if is_shadow else "style" if model.stored.signature.is_style else "rows"
 
 
-def _pixel_bytes(job: Job) -> int:
-    size = 3 * job.picture.stored_width * job.picture.stored_height
+def _aligned(size: int) -> int:
     return size + -size % _ALIGNMENT
-
-
-def _scratch_bytes(job: Job) -> int:
-    return job.scratch_bytes + -job.scratch_bytes % _ALIGNMENT

@@ -8,6 +8,7 @@ import numpy as np
 from foveate.core.batches import JobState, RunBatch
 from foveate.core.jobs import Job
 from foveate.core.models import LoadedModel, Shadow
+from foveate.images.records import GEOMETRY_BYTES
 from foveate.tasks.agreement import Agreement
 
 _PATIENCE_SECONDS = 1  # a job that finds no free moment by then is dropped
@@ -22,9 +23,10 @@ def draw(batch: RunBatch, rows: np.ndarray, now: float) -> Iterator[JobState]:
         if answered.status or 100 * random.random() >= shadow.percent:
             continue
         view = answered.job.views[index]
-        view = view._replace(window=signature.window(view.box.size, 0))  # its input may differ
+        window = signature.window(view.box.size, 0)  # it may prepare a picture in another way
+        view = view._replace(geometry=GEOMETRY_BYTES.pack(*view.box, *window))
         state = JobState(Job(0, answered.job.picture, [view], deadline=now + _PATIENCE_SECONDS), 0)
-        state.block, state.address, state.pixels = answered.block, answered.address, answered.pixels
+        state.block, state.decoded, state.pixels = answered.block, answered.decoded, answered.pixels
         state.views_by_model[shadow.loaded] = [0]
         state.expected = shadow, batch.model, row
         yield state

@@ -10,7 +10,7 @@ from typing import Any
 
 from foveate.backends.base import Work
 
-_POLL_SECONDS = 0.0002
+_POLL_SECONDS = 0.0003
 
 
 class Sleeper:
@@ -24,6 +24,7 @@ class Sleeper:
         self._spin_seconds, self._max_seconds = spin_seconds, max_seconds
         self._spin_until = 0.0
         self._jobs = 0
+        self._has_work = False
         self._alarm = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         weakref.finalize(self, os.close, self._alarm).atexit = False
 
@@ -37,6 +38,10 @@ class Sleeper:
         if jobs and (now := time.monotonic()) < self._spin_until:
             self._spin_until = now + self._spin_seconds
 
+    def stay_awake(self) -> None:
+        """Makes the next `sleep` return at once."""
+        self._has_work = True
+
     def watch(self, work: Work[Any]) -> None:
         if isinstance(work, Future):
             work.add_done_callback(lambda _: self.wake())
@@ -45,6 +50,9 @@ class Sleeper:
         os.eventfd_write(self._alarm, 1)
 
     def sleep(self, in_flight: Sequence[Work[Any]], fd: int | None) -> None:
+        if self._has_work:
+            self._has_work = False
+            return
         on_threads = sum(isinstance(work, Future) for work in in_flight)
         if not on_threads and time.monotonic() < self._spin_until:
             return

@@ -1,6 +1,7 @@
 """A picture in memory, as a row of integers: a batch is then one array."""
 
 import ctypes
+import struct
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,6 +27,10 @@ _BOX = [f"box_{edge}" for edge in Box._fields]
 PICTURE = np.dtype([(name, np.int64) for name in Picture._fields])
 VIEW = np.dtype([(name, np.int64) for name in (*Picture._fields, *_BOX, *Window._fields)])
 """A picture, a box of it, and a window onto that box. preprocess.cu mirrors it."""
+
+PICTURE_BYTES = struct.Struct(f"{len(Picture._fields)}q")
+GEOMETRY_BYTES = struct.Struct(f"{len(Box._fields) + len(Window._fields)}q")
+"""A view's record is a picture's bytes and then these. Joining them is far quicker than tuples."""
 
 Pictures: TypeAlias = NDArray[np.void]
 Views: TypeAlias = NDArray[np.void]

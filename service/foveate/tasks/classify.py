@@ -105,12 +105,12 @@ class Classify(RowTask):
     def select(self, rows: np.ndarray, selection: Selection) -> Sequence[Ranked | np.ndarray]:
         if not selection.top_k:
             return list(rows)
+        if selection.threshold is None:
+            return list(zip(*best_classes(rows, min(selection.top_k, self.width)), strict=True))
         counts = self.count(rows, selection)
-        if selection.threshold is not None:
-            rows = np.where(self._passing(rows, selection), rows, -np.inf)
-        indexes = best_classes(rows, max(counts, default=0))
-        ranked = indexes.tolist(), np.take_along_axis(rows, indexes, axis=1).tolist(), counts
-        return [(best[:n], scores[:n]) for best, scores, n in zip(*ranked, strict=True)]
+        passing = np.where(self._passing(rows, selection), rows, -np.inf)
+        ranked = zip(*best_classes(passing, max(counts, default=0)), counts, strict=True)
+        return [(indexes[:count], scores[:count]) for indexes, scores, count in ranked]
 
     def to_json(self, result: Ranked) -> str:
         starts = self._starts
@@ -205,13 +205,13 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return scores
 
 
-def best_classes(rows: np.ndarray, count: int) -> np.ndarray:
-    """Gives each row's best classes in order. Of equal scores, the lower index comes first."""
+def best_classes(rows: np.ndarray, count: int) -> tuple[list[list[int]], list[list[float]]]:
+    """Gives each row's best classes and their scores. Of equals, the lower index comes first."""
+    each = np.arange(len(rows))
     if count > _FEW:
-        return np.argsort(-rows, axis=1, kind="stable")[:, :count]
-    left, each = rows.copy(), np.arange(len(rows))
-    indexes = np.empty((len(rows), count), np.intp)
-    for place in range(count):
-        indexes[:, place] = best = left.argmax(axis=1)
-        left[each, best] = -np.inf
-    return indexes
+        indexes = np.argsort(-rows, axis=1, kind="stable")[:, :count].T
+    else:
+        left, indexes = rows.copy(), np.empty((count, len(rows)), np.intp)
+        for best in indexes:
+            left[each, left.argmax(axis=1, out=best)] = -np.inf
+    return indexes.T.tolist(), rows[each, indexes].T.tolist()

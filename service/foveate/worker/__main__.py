@@ -1,5 +1,6 @@
 """The worker process: a shell that joins the loop to the front ends' sockets."""
 
+import gc
 import logging
 import os
 import queue
@@ -23,6 +24,7 @@ from foveate.worker.peers import Peers
 from foveate.worker.publisher import StatusPublisher
 from foveate.worker.recorder import Recorder
 
+_OBJECTS_PER_COLLECTION = 50_000  # at the usual 700, each batch of jobs would set one off
 _BEAT_SECONDS = 0.1
 _BEATS_PER_MEMORY_READING = 20
 
@@ -52,6 +54,7 @@ def serve(child: ChildConfig, metrics: Metrics) -> None:
 
     settings = child.settings
     take_over(child.device)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     backend = open_backend(child.device, settings)
     models: dict[int, LoadedModel] = {}
     peers = Peers(socket.socket(fileno=child.listener), backend.pin)
