@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -51,13 +51,15 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_a_service_gives(server,
             assert set(re.findall(r"\w+", described)) == set(re.findall(r'(\w+)="', labels)), name
 
 
-@pytest.fixture
-def query(server, tmp_path):
-    """Asks a real Prometheus that scrapes `server` with our configuration."""
+@contextmanager
+def scraping(server, tmp_path, key=None):
+    """Gives a way to ask a real Prometheus that scrapes `server` with our files."""
+    shutil.copytree(MONITORING, tmp_path, dirs_exist_ok=True)
+    if key:
+        (tmp_path / "api-key").write_text(f"{key}\n")
     config = (MONITORING / "prometheus.yml").read_text()
     config = config.replace("foveate:8000", f"127.0.0.1:{server.port}").replace(" 5s", " 1s")
     (tmp_path / "prometheus.yml").write_text(config)
-    shutil.copy(MONITORING / "alerts.yml", tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
@@ -73,8 +75,27 @@ def query(server, tmp_path):
 
     command = ["prometheus", *flags, f"--web.listen-address={address}"]
     with http, subprocess.Popen(command, cwd=tmp_path) as prometheus:
+        try:
+            yield query
+        finally:
+            prometheus.kill()
+
+
+@pytest.fixture
+def query(server, tmp_path):
+    with scraping(server, tmp_path) as query:
         yield query
-        prometheus.kill()
+
+
+@pytest.mark.parametrize("key", [None, "first-key"])
+def test_a_service_with_keys_is_scraped_and_shows_its_answers_only_for_one(start, tmp_path, key):
+    server = start(api_keys="first-key")
+    server.http.headers["Authorization"] = "Bearer first-key"
+    server.classify(JPEG)
+    wait_for(lambda: server.metric("foveate_predictions_total"))
+    with scraping(server, tmp_path, key) as query:
+        wait_for(lambda: query("up == 1") and query("foveate_requests_total"))
+        assert query("foveate_predictions_total") == bool(key)
 
 
 def test_every_dashboard_query_returns_data(server, query, on_gpu):
