@@ -8,8 +8,6 @@ import numpy as np
 from foveate.images.geometry import Size
 from foveate.images.records import Pixels
 
-MAX_SAMPLE_PIXELS = 320 * 240
-
 
 class Sample(NamedTuple):
     jpeg: np.ndarray
