@@ -39,7 +39,7 @@ coverage: .venv-test/installed
 
 # Apart, because PyTorch and Ray take several gigabytes.
 test-extras: pytorch
-	$(VENV)-pytorch/bin/pip install --quiet --editable ".[dev,export,ray]"
+	$(VENV)-pytorch/bin/pip install --quiet --editable ".[dev-ray,export]"
 	$(VENV)-pytorch/bin/pytest tests/extras $(ARGS)
 
 lint: .venv-test/installed

@@ -12,6 +12,10 @@ class ModelError(SetupError):
     """A model can't be read, built or trusted."""
 
 
+class DeviceLost(SetupError):
+    """A fault has left the GPU unusable for the rest of this process's life."""
+
+
 class Unavailable(Exception):
     """A fast path is missing, and a slower one will stand in."""
 
