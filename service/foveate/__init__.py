@@ -4,14 +4,20 @@ import importlib
 from typing import TYPE_CHECKING
 
 __version__ = "0.3.0"
-__all__ = ["AsyncClient", "Client", "start"]
+__all__ = ["AsyncClient", "Client", "Predictor", "start"]
 
 if TYPE_CHECKING:
     from foveate.client import AsyncClient, Client
     from foveate.client.private import start
+    from foveate.library.predictor import Predictor
 else:
     # Every process of the service imports this package, and none of them needs a client.
-    _HOMES = {"AsyncClient": "client", "Client": "client", "start": "client.private"}
+    _HOMES = {
+        "AsyncClient": "client",
+        "Client": "client",
+        "Predictor": "library.predictor",
+        "start": "client.private",
+    }
 
     def __getattr__(name):
         if name not in _HOMES:

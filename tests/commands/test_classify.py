@@ -163,9 +163,7 @@ def test_a_suffix_that_belies_the_format_is_refused(command, tmp_path, format, n
     assert result.returncode == 2 and f"End the name in .{format}." in result.stderr
 
 
-def test_a_url_is_not_taken_for_a_path(command, capsys):
-    result = command("classify", "s3://bucket/photos")
-    assert result.returncode == 2 and "s3://bucket/photos is a URL" in result.stderr
-    with pytest.raises(SystemExit):
-        command("classify", "a.jpg", "-o", "gs://bucket/labels.csv")
-    assert "only local files" in capsys.readouterr().err
+def test_a_url_is_not_taken_for_a_path(command):
+    for words in (["s3://bucket/photos"], ["a.jpg", "-o", "s3://bucket/photos"]):
+        result = command("classify", *words)
+        assert result.returncode == 2 and "s3://bucket/photos is a URL" in result.stderr

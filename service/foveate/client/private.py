@@ -22,8 +22,8 @@ _PLAIN: dict[str, Any] = {"tls_cert": None, "tls_key": None}
 _POLL_SECONDS = 0.05
 
 
-class PrivateClient(Client):
-    """A client whose service stops when it is closed."""
+class _PrivateClient(Client):
+    """Its service stops when it is closed."""
 
     def __init__(self, settings: Settings, models: Sequence[str]) -> None:
         with ExitStack() as stack:
@@ -38,7 +38,7 @@ def start(*names: str, **settings: Any) -> Client:
     It loads the models that are named, or else all of them, and returns when they have loaded.
     `settings` are those of `foveate serve`, such as `models="./models"` or `device="cpu"`.
     """
-    chosen = private_settings(**settings)
+    chosen = _private_settings(**settings)
     store = Store(chosen.models)
     if names:
         pulling.pull_listed(chosen)
@@ -47,7 +47,7 @@ def start(*names: str, **settings: Any) -> Client:
     for name in filter(None, [*names, settings.get("default_model")]):
         store.check_holds(name)
     with ExitStack() as stack:
-        client = stack.enter_context(PrivateClient(chosen, names))
+        client = stack.enter_context(_PrivateClient(chosen, names))
         while not (listed := client.models()) or "loading" in (each.state for each in listed):
             time.sleep(_POLL_SECONDS)
         for model in listed:
@@ -57,7 +57,7 @@ def start(*names: str, **settings: Any) -> Client:
     return client
 
 
-def private_settings(**given: Any) -> Settings:
+def _private_settings(**given: Any) -> Settings:
     if any(map(given.get, _PLAIN)):
         raise SetupError("A private service has no TLS. Use `foveate serve` for that.")
     return Settings(**_PRIVATE | _LOCAL | _PLAIN | given)

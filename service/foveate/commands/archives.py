@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, cast
+from typing import BinaryIO, Self, cast
 
 from foveate.settings import MIB
 
@@ -31,8 +31,9 @@ _reading = threading.Lock()
 class Unreadable(OSError):
     """The archive itself is at fault, so the same read would fail on any other day."""
 
-    def __init__(self, reason: object) -> None:
-        super().__init__(0, f"The archive can't be read: {reason}")
+    @classmethod
+    def because(cls, reason: object) -> Self:
+        return cls(0, f"The archive can't be read: {reason}")
 
 
 @dataclass(slots=True)
@@ -56,12 +57,14 @@ class Member:
         if not size:
             return b""
         if self.fault or self.size > _MAX_BYTES:
-            raise Unreadable(self.fault or f"this file has more than {_MAX_BYTES // MIB:,} MiB")
+            raise Unreadable.because(
+                self.fault or f"this file has more than {_MAX_BYTES // MIB:,} MiB"
+            )
         try:
             with _reading:
                 return _reader(self.archive).read(self)[: size if size > 0 else None]
         except _DAMAGE as error:
-            raise Unreadable(error) from None
+            raise Unreadable.because(error) from None
 
 
 def is_archive(path: str) -> bool:

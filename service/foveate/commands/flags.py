@@ -24,7 +24,7 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: given[name] for name in Settings.model_fields if given.get(name) is not None}
 
 
-def read_settings(arguments: argparse.Namespace) -> Settings:
+def read_settings(arguments: argparse.Namespace, **more: Any) -> Settings:
     """A flag wins over its variable. Faulty keys stop only a command that has use for them."""
     unused: dict[str, Any] = {} if "api_keys" in arguments else {"api_keys": []}
-    return Settings(**given_settings(arguments), **unused)
+    return Settings(**given_settings(arguments) | unused | more)

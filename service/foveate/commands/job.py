@@ -19,6 +19,7 @@ from foveate.commands.results import FileResult
 from foveate.commands.targets.base import Ranking, RowTaskName, Target
 from foveate.errors import SetupError
 from foveate.settings import flag
+from foveate.system.folders import refuse_url
 
 Item = TypeVar("Item")
 
@@ -39,7 +40,7 @@ _FORMAT_SUFFIXES = {
 def add_arguments(parser: argparse.ArgumentParser, output_help: str) -> None:
     help = "a file, a folder, a .tar or .zip, or - to read paths from standard input"
     parser.add_argument("paths", nargs="+", metavar="PATH", help=help)
-    parser.add_argument("--output", "-o", type=_output, metavar="FILE", help=output_help)
+    parser.add_argument("--output", "-o", type=Path, metavar="FILE", help=output_help)
     parser.add_argument("--resume", action="store_true", help="skip the files that FILE holds")
     targets.add_arguments(parser)
 
@@ -55,6 +56,7 @@ class FileJob:
     ) -> None:
         own: list[Path] = []
         if output := arguments.output:
+            refuse_url(output)
             _check_suffix(output, formats, arguments.resume)
             own = [output, index_beside(output), JobRecord.path_beside(output)]
         elif arguments.resume:
@@ -81,7 +83,9 @@ class FileJob:
         """Returns the exit status, which covers the earlier runs of a job too."""
         given = self._arguments
         with (
-            targets.opened(given, self._task, given.model, given.model_version) as target,
+            targets.opened(
+                given, self._task, given.model, given.model_version, self._total
+            ) as target,
             output.writing(self._record(target, ranking), partial(target.results, **ranking)),
             _progress_bar(self._total, output.count) as progress,
         ):
@@ -122,14 +126,6 @@ def with_progress(items: Iterable[Item], total: int | None) -> Iterator[Item]:
 def _progress_bar(total: int | None, done: int = 0) -> tqdm:
     """The bar shows only on a terminal."""
     return tqdm(total=total, initial=done, unit="file", leave=False, disable=None)
-
-
-def _output(text: str) -> Path:
-    try:
-        walk.check_is_local(text)
-    except SetupError as error:
-        raise argparse.ArgumentTypeError(error) from None
-    return Path(text)
 
 
 def _check_suffix(output: Path, formats: list[str], resume: bool) -> None:

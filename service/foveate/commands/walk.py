@@ -1,7 +1,6 @@
 """Finds the pictures that a command was given, one by one, so that work can start at once."""
 
 import os
-import re
 import stat
 import sys
 from collections import Counter
@@ -10,13 +9,13 @@ from pathlib import Path
 
 from foveate.commands import archives
 from foveate.errors import SetupError
+from foveate.system.folders import refuse_url
 
 File = str | archives.Member
 """A path, or a file in an archive. `str` of either is its name in the results."""
 
 STANDARD_INPUT = "-"
 _MAX_LINE = 8192  # twice the longest path that Linux opens
-_URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _SUFFIXES = {
     f".{suffix}"
     for kind in (
@@ -55,20 +54,12 @@ def named_like_a_picture(name: str) -> bool:
     return name[name.rfind(".") :].lower() in _SUFFIXES
 
 
-def check_is_local(path: str) -> None:
-    if _URL.match(path):
-        raise SetupError(
-            f"{path} is a URL, and foveate reads and writes only local files. "
-            "Download or mount what it names, or use Ray Data for a bucket."
-        )
-
-
 def pictures_in(paths: Iterable[str], skipped: Skipped | None = None) -> Iterator[File]:
     """Gives each file that is named, and what looks like a picture in a folder or an archive."""
     passed_over = skipped or Skipped()
     for path in paths:
         for name in _listed_paths() if path == STANDARD_INPUT else [path]:
-            check_is_local(name)
+            refuse_url(name)
             # Unlike Path.is_dir, this does not raise: a path that can't be read fails alone.
             if os.path.isdir(each := Path(name)):  # noqa: PTH112
                 yield from _names_under(each, passed_over)

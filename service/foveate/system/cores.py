@@ -2,14 +2,23 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 
+_share = sys.maxsize
+
+
+def keep_to(cores: int) -> None:
+    """Lowers this process's quota, for a scheduler such as Ray that counts cores but binds none."""
+    global _share
+    _share = cores
+
 
 def cpu_quota(root: Path = Path("/")) -> int:
     """Returns the cores that our affinity and cgroups allow. A container often sees far more."""
-    cores = len(os.sched_getaffinity(0))
+    cores = min(len(os.sched_getaffinity(0)), _share)
     for group in _cgroups(root):
         with suppress(OSError):  # a container does not see the groups above its own
             quota, period = _limit(group)

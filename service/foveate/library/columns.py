@@ -1,0 +1,68 @@
+"""Turns pictures' results into NumPy columns, with a row for each picture."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from foveate.errors import InternalError, RequestError
+from foveate.library.pictures import Fault
+from foveate.library.pipeline import Result
+from foveate.repository.store import StoredModel
+from foveate.tasks.base import RowTask, Selection
+from foveate.tasks.classify import Classify, Ranked
+
+Columns: TypeAlias = dict[str, np.ndarray]
+
+
+def columns_of(
+    results: Sequence[Result], stored: StoredModel, selections: Sequence[Selection]
+) -> Columns:
+    """Raises a fault that is not a picture's own, such as a lack of memory."""
+    errors = [None if isinstance(each, list) else _message(each) for each in results]
+    columns: Columns = {}
+    for place, selection in enumerate(selections):
+        outputs = [each[place] if isinstance(each, list) else None for each in results]
+        head = stored.signature.heads[selection.head]
+        if isinstance(head, Classify):
+            columns |= _ranked(outputs, head, selection)
+        elif isinstance(head, RowTask):
+            failed = np.full(head.width, np.nan, np.float32)
+            rows = [failed if each is None else each for each in outputs]
+            columns["embedding"] = np.array(rows, np.float32).reshape(-1, head.width)
+        else:
+            styled = (each if each is None else each[..., ::-1].copy() for each in outputs)
+            columns["picture"] = np.fromiter(styled, object, len(outputs))
+    columns["error"] = np.array(errors, object)
+    columns["model"] = np.full(len(results), stored.name, object)
+    columns["version"] = np.full(len(results), stored.version, object)
+    return columns
+
+
+def _ranked(outputs: Sequence[Any], head: Classify, selection: Selection) -> Columns:
+    """A threshold with no `top_k` would give a column for every label, so the longest row rules."""
+    ranked: list[Ranked] = [each or ([], []) for each in outputs]
+    width = min(selection.top_k or 0, head.width)
+    if selection.threshold is not None and width == head.width:
+        width = max((len(indexes) for indexes, _ in ranked), default=0)
+    filled = np.arange(width) < np.array([len(indexes) for indexes, _ in ranked], int)[:, None]
+    indexes = [index for each, _ in ranked for index in each]
+    columns = {
+        "index": np.full(filled.shape, -1, np.int64),
+        "label": np.full(filled.shape, None, object),
+        "score": np.full(filled.shape, np.nan, np.float32),
+    }
+    columns["index"][filled] = indexes
+    columns["label"][filled] = np.array([head.labels[index] for index in indexes], object)
+    columns["score"][filled] = [score for _, each in ranked for score in each]
+    return columns
+
+
+def _message(fault: Fault) -> str:
+    if isinstance(fault, RequestError) and fault.status > InternalError.status:
+        raise fault
+    if isinstance(fault, OSError) and fault.filename:
+        is_url = "://" in str(fault.filename)
+        cause = "This is a URL, and foveate fetches nothing" if is_url else fault.strerror
+        return f"{fault.filename}: {cause}."
+    return str(fault)

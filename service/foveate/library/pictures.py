@@ -1,0 +1,130 @@
+"""Takes what a caller calls a picture, and comes to a file's bytes or to pixels."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from itertools import repeat, zip_longest
+from typing import NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from foveate.decoders.base import Claim
+from foveate.errors import BadParameter, BodyTooLarge, CorruptImage, EmptyBody, RequestError
+from foveate.images import limits, sources
+from foveate.images.geometry import Box
+from foveate.images.records import MAX_PIXELS
+from foveate.settings import MIB
+
+Picture: TypeAlias = sources.Picture | None
+Edges: TypeAlias = Iterable[float] | None
+Fault: TypeAlias = RequestError | OSError
+Loaded: TypeAlias = bytes | Claim | Fault
+"""It is a file, pixels that need no decoder, or the reason that there is neither."""
+
+
+class Item(NamedTuple):
+    """One picture as it was when the caller gave it."""
+
+    source: sources.Held | Claim | Fault
+    box: Box | None = None
+
+    @property
+    def size(self) -> int:
+        """It holds this many bytes. A path holds none, since its file is read later."""
+        source = self.source
+        return size_of(source.uncompressed if isinstance(source, sources.Bitmap) else source)
+
+
+def size_of(source: object) -> int:
+    if isinstance(source, bytes):
+        return len(source)
+    return len(source.payload[0]) if isinstance(source, Claim) else 0
+
+
+def taken(pictures: Iterable[Picture], boxes: Iterable[Edges] | None) -> Iterator[Item]:
+    if boxes is None:
+        yield from map(_take, pictures, repeat(None))
+        return
+    for picture, edges in zip_longest(pictures, boxes, fillvalue=...):
+        if picture is ... or edges is ...:
+            raise BadParameter("boxes: give one for each picture, or None for a whole picture.")
+        yield _take(picture, edges)
+
+
+def _take(picture: Picture, edges: Edges) -> Item:
+    """Its owner may then close the picture, or draw the next frame. Only a TypeError is raised."""
+    try:
+        if picture is None:
+            raise EmptyBody("There is no picture: its value is None.")
+        box = None if edges is None else sources.box_of(edges)
+        return Item(picture if isinstance(picture, bytes | str) else _held(picture), box)
+    except (RequestError, OSError) as error:
+        return Item(error.with_traceback(None))
+    except (ValueError, SyntaxError) as error:  # Pillow reads a file late, and has both for damage
+        return Item(CorruptImage(str(error)))
+
+
+def load(item: Item, max_bytes: int) -> Loaded:
+    source = item.source
+    if isinstance(source, bytes):
+        return source if len(source) <= max_bytes else _too_large(max_bytes)
+    if isinstance(source, Claim | RequestError | OSError):
+        return source
+    if isinstance(source, sources.Bitmap):
+        return source.uncompressed
+    try:
+        return _read(source, max_bytes)
+    except OSError as error:
+        return error.with_traceback(None)
+    except ValueError as error:  # no path may hold a zero
+        return RequestError(f"This is no path: {error}.")
+
+
+def _too_large(max_bytes: int) -> BodyTooLarge:
+    return BodyTooLarge(f"The file is larger than {max_bytes / MIB:g} MiB (max_body_mib).")
+
+
+def _held(picture: sources.Picture) -> sources.Held | Claim:
+    """Plain RGB goes to the device as it is. Other pixels need a decoder's rules, as for alpha."""
+    if isinstance(picture, Image.Image) and picture.mode == "RGB":
+        picture = ImageOps.exif_transpose(picture)
+        picture = picture if "transparency" in picture.info else np.asarray(picture)
+    if (
+        isinstance(picture, np.ndarray)
+        and picture.dtype == np.uint8
+        and picture.shape[2:] == (3,)
+        and 0 < picture.size <= 3 * MAX_PIXELS
+    ):
+        return _pixels(picture)
+    return sources.hold(picture)
+
+
+def _pixels(rgb: np.ndarray) -> Claim:
+    height, width, _ = rgb.shape
+    limits.check_sides((width, height))
+    is_reversed_bgr = rgb.strides[2] < 0  # as OpenCV's frame[..., ::-1] is
+    bgr = rgb[..., ::-1].copy() if is_reversed_bgr else cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    return Claim(width, height, 1, [bgr.ravel().data])
+
+
+def _read(path: str | os.PathLike[str], max_bytes: int) -> bytes | BodyTooLarge:
+    """Makes half the system calls that `open` does, each of which gives up Python's lock.
+
+    A FIFO with no writer is empty, where a plain `open` would wait for ever.
+    """
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        status = os.fstat(descriptor)
+        if status.st_size > max_bytes:
+            return _too_large(max_bytes)
+        data = os.read(descriptor, status.st_size)
+        if stat.S_ISREG(status.st_mode) and len(data) == status.st_size:
+            return data
+        os.set_blocking(descriptor, True)
+        with open(descriptor, "rb", closefd=False) as rest:
+            data += rest.read(max_bytes + 1)
+        return data if len(data) <= max_bytes else _too_large(max_bytes)
+    finally:
+        os.close(descriptor)
