@@ -31,10 +31,15 @@ def _assert_clean(tool, *module):
         ("memcheck", "test_preprocess.py"),
         ("memcheck", "test_instance_norm.py"),
         ("racecheck", "test_instance_norm.py"),
+        ("memcheck", "test_convolution.py"),
+        ("racecheck", "test_convolution.py"),
+        ("memcheck", "test_styles.py"),
     ],
 )
 def test_kernels_are_clean(tool, file):
-    _assert_clean(tool, "pytest", "-q", Path(__file__).with_name(file), "-k", "not mosaic")
+    _assert_clean(
+        tool, "pytest", "-q", Path(__file__).with_name(file), "-k", "not mosaic and not service"
+    )
 
 
 @pytest.mark.parametrize(("tool", "count"), [("memcheck", "2400"), ("racecheck", "60")])

@@ -12,7 +12,6 @@ PICTURE = np.dtype([(name, np.int64) for name in ("input", "output", "width", "h
 _WARPS, _TILE_WIDTH, _STEP, _PACK = 4, 16, 16, 8  # as in the kernel
 THREADS = 32 * _WARPS
 _SHARED_BYTES = 48 << 10  # every GPU gives a block this much
-_MAX_PACKS_IN_A_COLUMN = 18  # a warp keeps two columns of weights in its registers
 
 
 class Tiling(NamedTuple):
@@ -68,11 +67,9 @@ class Convolution:
         return np.ascontiguousarray(np.einsum("gqposhliyx->gsxypqolhi", split))
 
     def _largest_tiling(self) -> Tiling:
-        """The more a block makes at once, the less often it reads each pixel and each weight."""
+        """The more rows a block makes at once, the less often it reads each weight."""
         all_packs, side, stride = self._outputs // _PACK, self._side, self._layer.stride
-        packs = next(
-            n for n in (4, 2, 1) if all_packs % n == 0 and n * side <= _MAX_PACKS_IN_A_COLUMN
-        )
+        packs = 1 if all_packs % 2 else 2  # four are no faster, and run out of registers
         warps_down = next(n for n in (1, 2, 4) if all_packs // packs % (_WARPS // n) == 0)
 
         def fits(rows: int, depth: int) -> bool:
