@@ -74,6 +74,6 @@ def _here(given: argparse.Namespace, format: OutputFormat) -> bytes | RequestErr
             return error
         whole = tuple(map(Selection, here.stored.signature.heads))
         ((result,),) = here.results([data], whole, bits=given.bits, max_side=given.longest)
-    if not isinstance(result, list):
+    if isinstance(result, Exception):
         return result
     return encode(result[0], format, read_rgb_profile(data, formats.identify(data)))

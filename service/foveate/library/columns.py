@@ -19,10 +19,10 @@ def columns_of(
     results: Sequence[Result], stored: StoredModel, selections: Sequence[Selection]
 ) -> Columns:
     """Raises a fault that is not a picture's own, such as a lack of memory."""
-    errors = [None if isinstance(each, list) else _message(each) for each in results]
+    errors = [_message(each) if isinstance(each, Exception) else None for each in results]
     columns: Columns = {}
     for place, selection in enumerate(selections):
-        outputs = [each[place] if isinstance(each, list) else None for each in results]
+        outputs = [None if isinstance(each, Exception) else each[place] for each in results]
         head = stored.signature.heads[selection.head]
         if isinstance(head, Classify):
             columns |= _ranked(outputs, head, selection)

@@ -26,7 +26,7 @@ from foveate.system.cores import cpu_quota
 from foveate.tasks.base import Selection
 from foveate.tasks.signature import Signature
 
-Result: TypeAlias = list[Any] | Fault
+Result: TypeAlias = tuple[Any, ...] | Fault
 """A picture has a result for each selection, or the reason that it has none."""
 
 _WAITING_THREADS = 6  # they wait for the device with their pixels, while the others decode

@@ -94,7 +94,7 @@ class LocalTarget(Target):
                 yield [child.ask(file)]
 
     def _answer(self, file: File, result: Result) -> FileResult | Failure:
-        if not isinstance(result, list):
+        if isinstance(result, Exception):
             return Failure(file, result)
         if not self._task.labelled:
             return FileResult(str(file), embedding=result[0])
