@@ -16,9 +16,9 @@ class ChildConfig(BaseModel):
     settings: Settings
     state: SharedState
     listener: int
-    """Descriptor of the socket to accept from."""
+    """The child accepts connections from this descriptor."""
     reports: int
-    """Descriptor of the pipe for `Report` lines."""
+    """The child writes its `Report` lines to this descriptor."""
     number: int
     """Front ends count from 0, and workers follow. A successor takes the number over."""
     device: str = ""
@@ -28,9 +28,9 @@ class Report(BaseModel):
     """What a child tells the supervisor. Each one is a sign of life."""
 
     ready: str | None = None
-    """What the child runs on, once it serves."""
+    """Once the child serves, this says what it runs on."""
     error: str | None = None
-    """Why it is about to exit."""
+    """This says why the child is about to exit."""
     hopeless: bool = False
     """Another start would end the same way."""
 

@@ -27,7 +27,7 @@ class Candidate:
     trial: Trial | None = None
     """If there is one, the last key is its version."""
     error: str | None = None
-    """Why a version on trial has been left out."""
+    """It says why a version on trial has been left out."""
     checking: set[int] = field(default_factory=set)
     passed: set[int] = field(default_factory=set)
     failed: set[int] = field(default_factory=set)
@@ -36,7 +36,7 @@ class Candidate:
 
 @dataclass
 class ModelState:
-    """All that is known of one name. Requests to load or unload it count from 1."""
+    """Holds all that is known of one model. Requests to load or unload it count from 1."""
 
     name: str
     number: int
@@ -44,17 +44,17 @@ class ModelState:
     at_start: bool = False
     wanted: bool = True
     versions: tuple[str, ...] = ()
-    """Those asked for, if not the ones in use."""
+    """These versions were asked for. With none, those in use are served."""
     asked: int = 0
     answered: int = 0
     error: str | None = None
-    """Why the request that was answered last has not had its whole effect."""
+    """It says why the request that was answered last has not had its whole effect."""
     candidate: Candidate | None = None
     serving: list[ModelKey] = field(default_factory=list)
-    """The default first, and any version on trial last."""
+    """The default comes first, and any version on trial last."""
     trial: Trial | None = None
     since: int = 0
-    """The request that brought them."""
+    """This request brought the versions that are being served."""
 
     @property
     def in_use(self) -> list[ModelKey]:
@@ -66,11 +66,11 @@ class ModelState:
 
     @property
     def keys(self) -> list[ModelKey]:
-        """What a worker should have loaded."""
+        """A worker should have these versions loaded."""
         return [*self.serving, *(self.candidate.keys if self.candidate else [])]
 
     def awaits(self, request: int) -> bool:
-        """One candidate at a time: the next answers all the requests that have come meanwhile."""
+        """There is one candidate at a time, and the next answers all requests that came meanwhile."""
         return not self.candidate and self.answered < request
 
 
@@ -162,7 +162,7 @@ class Rollouts:
         self._snapshots = {each.key: each for each in snapshots} | self._snapshots
 
     def refuse(self, name: str, request: int, cause: str) -> None:
-        """For a folder that can't be read."""
+        """Ends a request for a model whose folder can't be read."""
         if (model := self._models[name]).awaits(request):
             self._answer(model, request, cause)
 
@@ -186,7 +186,7 @@ class Rollouts:
             self._fail(model, candidate, error)
 
     def _current(self, name: str, checked: Candidate) -> Candidate | None:
-        """Ours of what a worker has a copy of, unless that has been overtaken."""
+        """Finds the candidate of which a worker has a copy, unless another has replaced it."""
         ours = self._models[name].candidate
         return (
             ours if ours and (ours.request, ours.keys) == (checked.request, checked.keys) else None
