@@ -36,7 +36,7 @@ class SharedState(BaseModel):
             yield cls(token=secrets.token_hex(16), worker_count=worker_count, fds=fds)
 
     def path(self, name: str) -> Path:
-        """Opening it gives a position and a lock of one's own, which the descriptor does not."""
+        """Gives a path to a shared file. Whoever opens it gets a position of their own."""
         return Path(f"/proc/self/fd/{self.fds[name]}")
 
     @property

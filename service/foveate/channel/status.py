@@ -36,7 +36,7 @@ class ModelStatus(BaseModel):
     """Counts the names from 0, the same way in every process."""
     state: Literal["loading", "ready", "failed"] = "loading"
     detail: str | None = None
-    """The progress of a first load, or why the last load failed."""
+    """It gives the progress of a first load, or says why the last load failed."""
     versions: list[VersionStatus] = []
     """The default comes first. There are none unless the model is ready."""
     since: int = 0

@@ -40,7 +40,7 @@ class Report(BaseModel):
 
 
 async def keep_reporting(fd: int) -> None:
-    """A front end's heartbeat. It stops if the event loop hangs."""
+    """Sends a front end's heartbeat, which stops if the event loop hangs."""
     while True:
         Report(ready="listening").send(fd)
         await asyncio.sleep(_BEAT_SECONDS)

@@ -12,7 +12,7 @@ _INTERVAL_SAMPLES = 5
 class Arrival(NamedTuple):
     time: float
     head_start: float
-    """How long the picture at the head of the queue had run by then."""
+    """The picture at the head of the queue had run this long by then."""
     answered_before: int
     views: int
 
@@ -35,12 +35,12 @@ class WaitEstimator:
         self._in_flight[front_end] = 0  # a killed front end leaves its count behind
         self._intervals = deque([0.0] * _INTERVAL_SAMPLES, _INTERVAL_SAMPLES)
         self.interval = 0.0
-        """Seconds for each answer, at the recent best: a burst's first also waited for decodes."""
+        """It is the least recent time between answers, since a burst's first waits for decodes."""
         self.last_wait = 0.0
 
     @property
     def own(self) -> int:
-        """How many views this front end has in flight."""
+        """Counts the views that this front end has in flight."""
         return self._in_flight[self._own]
 
     def expected_wait(self, now: float) -> float:

@@ -10,23 +10,23 @@ from numpy.typing import NDArray
 from foveate.images.geometry import Box, Window
 
 MAX_PIXELS = 4096 * 4096
-"""The most that a worker is handed in one picture."""
+"""A worker is handed at most this many in one picture."""
 
 
 class Picture(NamedTuple):
     address: int = 0
     file_size: int = 0
-    """0 where `address` holds packed BGR rows."""
+    """It is 0 where `address` holds packed BGR rows."""
     stored_width: int = 0
     stored_height: int = 0
     orientation: int = 0
-    """EXIF's, 1 to 8."""
+    """It is EXIF's number, from 1 to 8."""
 
 
 _BOX = [f"box_{edge}" for edge in Box._fields]
 PICTURE = np.dtype([(name, np.int64) for name in Picture._fields])
 VIEW = np.dtype([(name, np.int64) for name in (*Picture._fields, *_BOX, *Window._fields)])
-"""A picture, a box of it, and a window onto that box. preprocess.cu mirrors it."""
+"""It holds a picture, a box of it, and a window onto that box. preprocess.cu mirrors it."""
 
 PICTURE_BYTES = struct.Struct(f"{len(Picture._fields)}q")
 GEOMETRY_BYTES = struct.Struct(f"{len(Box._fields) + len(Window._fields)}q")
@@ -38,7 +38,7 @@ Pixels: TypeAlias = NDArray[np.uint8]
 
 
 def pixels_of(picture: np.void) -> Pixels:
-    """A view of a decoded picture in host memory, valid while that memory is."""
+    """Gives an array over a decoded picture in host memory, which the caller keeps alive."""
     shape = (int(picture["stored_height"]), int(picture["stored_width"]), 3)
     start = ctypes.cast(int(picture["address"]), ctypes.POINTER(ctypes.c_uint8))
     return np.ctypeslib.as_array(start, shape)

@@ -84,7 +84,7 @@ class Loader:
                 heap.trim()  # loading makes and drops several copies of the weights
 
     def _step(self) -> bool:
-        """Says whether it has told the supervisor something."""
+        """Acts on the supervisor's decisions, and says whether it has reported anything."""
         states, defaults = self._shared.ask(Rollouts.models)
         for state in states:
             state.tasks = state.tasks or self._tasks_in_folder(state.name)
@@ -175,7 +175,7 @@ class Loader:
         self._progress.pop(key.name, None)
 
     def _keep_only(self, needed: set[ModelKey]) -> None:
-        """Each of the others goes once no request can name it and no batch is running on it."""
+        """Closes any other model once no request can name it and no job refers to it."""
         now = time.monotonic()
         for id in list(self._loaded):
             if (key := self._loaded[id].key) in needed:
@@ -194,7 +194,7 @@ class Loader:
         return next((key for key in missing if not self._failure([key], request)), None)
 
     def _failure(self, keys: list[ModelKey], request: int) -> str | None:
-        """Each request gives a version that has failed another try."""
+        """Says why one of these has failed to load. A later request gives it another try."""
         failures = (self._failures.get(key) for key in keys if key.id not in self._loaded)
         return next((each.cause for each in failures if each and each.request >= request), None)
 

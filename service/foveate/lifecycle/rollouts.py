@@ -70,7 +70,7 @@ class ModelState:
         return [*self.serving, *(self.candidate.keys if self.candidate else [])]
 
     def awaits(self, request: int) -> bool:
-        """There is one candidate at a time, and the next answers all requests that came meanwhile."""
+        """A model has one candidate at a time. The next answers all requests made meanwhile."""
         return not self.candidate and self.answered < request
 
 

@@ -12,7 +12,7 @@ from foveate.images.geometry import Size, Window
 from foveate.tasks.input import Input
 
 Outputs = Sequence[np.ndarray]
-"""A graph has made one of these of each of the self-check's two pictures."""
+"""It holds a graph's output for each of the self-check's two pictures."""
 
 # As strict as a cosine of 0.99, which leaves room for other GPUs, and it sees a wrong scale too.
 _MAX_RELATIVE_ERROR = 0.14
@@ -34,11 +34,11 @@ class Task(ABC):
 
     name: ClassVar[str]
     noun: ClassVar[str]
-    """A message calls such a model this."""
+    """Messages use this word for such a model."""
     tensor: ClassVar[str]
     """The output has this name, unless the manifest gives another."""
     usual_model: ClassVar[str] = ""
-    """The catalogue's model for this task."""
+    """The catalogue has this model for the task."""
     labelled: ClassVar[bool] = False
     patience: ClassVar[int] = 1
     """One batch may take this many times `hang_timeout`."""
@@ -95,7 +95,7 @@ class RowTask(Task):
     width: int
     """A postprocessed row has this many numbers."""
     graph_width: int
-    """The graph gives this many for it."""
+    """The graph gives this many numbers for that row."""
 
     def __init__(self, input: Input, output: Mapping[str, Any], labels: Sequence[str]) -> None:
         super().__init__(input, output, labels)

@@ -43,9 +43,9 @@ class Output(Table):
 
     activation: Activation = "softmax"
     thresholds: list[float] | None = None
-    """One for each label, which `threshold=model` applies."""
+    """Each label has one, which `threshold=model` applies."""
     size: PositiveInt | None = None
-    """For one of several heads: how many numbers the graph gives, if not one for each label."""
+    """One of several heads states how many numbers the graph gives, if not one for each label."""
 
 
 class Ranking(BaseModel):

@@ -57,14 +57,14 @@ class Input(Table):
 
     @property
     def fill(self) -> tuple[int, ...] | None:
-        """The padding's level in each channel of a picture, which is BGR or grey."""
+        """Gives the padding's level in each channel of a picture, which is BGR or grey."""
         if self.pad and self.planes == 1:
             return (int(grey(np.array([[self.pad[::-1]]], np.uint8))[0, 0]),)
         return self.pad and self.pad[::-1]
 
     @property
     def gain(self) -> list[float]:
-        """With `bias`, the whole normalization as one multiply-add for each plane."""
+        """With `bias`, it makes the whole normalization one multiply-add for each plane."""
         return [self.white / 255 / std for std in self.std][: self.planes]
 
     @property

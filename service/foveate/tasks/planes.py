@@ -18,7 +18,7 @@ def preprocess(upright_bgr: Pixels, window: Window, spec: Input) -> np.ndarray:
 
 
 def pack(planes: np.ndarray, window: Window, spec: Input) -> Pixels:
-    """A batch of a style's outputs as packed BGR, less the window's padding."""
+    """Turns a batch of a style's outputs into packed BGR, less the window's padding."""
     planes = planes[:, :, : window.resized_height, : window.resized_width]
     bgr = planes[:, ::-1] if spec.channels == "rgb" else planes
     levels = (bgr * (255 / spec.white)).clip(0, 255).round()

@@ -15,7 +15,7 @@ _MAX_LENGTH = 100
 
 
 class _Labels:
-    """Which of one version's labels have a series of their own."""
+    """Decides which of one version's labels have a series of their own."""
 
     def __init__(self) -> None:
         self.named: dict[str, Series] = {}

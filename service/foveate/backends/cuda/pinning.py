@@ -41,7 +41,7 @@ class PinnedRange:
 
 
 def device_addresses(addresses: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Where the GPU can read each picture, or 0 if it can't."""
+    """Gives the address at which the GPU can read each picture, or 0 if it can't."""
     ranges = _ranges
     _, ends, shifts = ranges.take(ranges[0].searchsorted(addresses, "right") - 1, axis=1)
     readable = (addresses + sizes <= ends) & (addresses % _VECTOR_BYTES == 0)
