@@ -3,7 +3,7 @@
 // Their program.py joins these files, and defines the constants that it needs too, such as
 // CHUNK_BYTES. Each kernel takes a whole batch. "Block" alone means JPEG's 8x8 samples.
 
-enum Status { DECODED, UNSUPPORTED, BAD_MARKERS, UNSETTLED, DAMAGED, OUT_OF_RANGE };
+enum Status { DECODED, UNSUPPORTED, BAD_MARKERS, UNSYNCHRONIZED, DAMAGED, OUT_OF_RANGE };
 
 // What the host knows of a picture, and where its share of each of the batch's arrays begins.
 struct Job {

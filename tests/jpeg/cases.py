@@ -129,7 +129,7 @@ DECLINED = {
     "too many blocks": (lambda: edited(GOOD, _END, bytes(40) + _END), "damaged"),
     "a long interval": (lambda: edited(_RESTARTING, b"\xff\xd3", b"\0\0\0\xff\xd3"), "damaged"),
     "no such code": (lambda: handmade(["0 1110000000000000 000000000000000"]), "damaged"),
-    "never in step": (_never_in_step, "unsettled"),
+    "never in step": (_never_in_step, "unsynchronized"),
     "past the block": (lambda: handmade(["0" + "110 1" * 4]), "out of range"),
     "too bright": (lambda: handmade([_BRIGHT] * 3), "out of range"),
     "so bright that it wraps": (lambda: handmade(["10 10000000000 0"], factor=64), "out of range"),

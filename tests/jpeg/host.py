@@ -8,7 +8,7 @@ from bench.jpeg_files import records
 from foveate.backends.cuda.decoders.jpeg.layout import Layout
 from tests.support.kernels import compile_for_host
 
-STATUSES = ("decoded", "unsupported", "bad markers", "unsettled", "damaged", "out of range")
+STATUSES = ("decoded", "unsupported", "bad markers", "unsynchronized", "damaged", "out of range")
 
 
 class HostDecoder:

@@ -117,7 +117,7 @@ __device__ Status read_ac(const Picture& picture, const Scan& scan, int index, W
     if (first % LEAD_BLOCKS == 0) {
       if (scan.low > 0) publish(frame.scans[index].blocks_done, first);
       if (scan.refines && !wait_for_earlier(frame, scan, index, first + LEAD_BLOCKS))
-        return UNSETTLED;
+        return UNSYNCHRONIZED;
     }
     FOR_EACH(i, count)
       strip.describe(i, scan.refines ? *(volatile Mask*)&masks[first + i] : 0, scan);

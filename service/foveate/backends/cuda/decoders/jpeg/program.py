@@ -50,7 +50,7 @@ class Program:
 
 BASELINE = Program(
     folder="baseline",
-    stages=("header.cu", "unstuff.cu", "skim.cuh", "settle.cu", "locate.cu", "paint.cu"),
+    stages=("header.cu", "unstuff.cu", "skim.cuh", "synchronize.cu", "locate.cu", "paint.cu"),
     kernels={
         "fetch": ("fetchers", FETCH_THREADS),
         "read_header": ("pictures", HEADER_THREADS),

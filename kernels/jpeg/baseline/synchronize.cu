@@ -1,12 +1,12 @@
 // Stage 3: finds the state in which each piece of a scan begins.
 //
-// Huffman codes have no visible borders, but a reader that starts at a wrong bit soon falls into
-// step by chance (Weissenberger and Schmidt, arXiv 2111.09219). So a thread skims each piece from
-// a guess. Then, round by round, each whose entry is not its neighbour's exit skims again from
-// there. The first piece's entry is known, so when nothing changes any more, all are right.
+// Huffman codes have no visible borders, but they are self-synchronizing: a reader that starts at a
+// wrong bit soon falls into step (Weissenberger and Schmidt, arXiv 2111.09219). So a thread skims
+// each piece from a guess. Then, round by round, each whose entry is not its neighbour's exit skims
+// again from there. The first piece's entry is known, so when nothing changes, all are right.
 //
-// A thread block settles a group of pieces. `guess` does so for each group by itself, and `join`
-// once more from the exit of the group before. That settles nearly every photo. But a flat area
+// A thread block synchronizes a group of pieces. `guess` does so for each group by itself, and
+// `join` once more from the exit of the group before. That is enough for most photos. A flat area
 // repeats a few bits, in which a reader can stay out of step, so that the right state advances by
 // only one piece a round. `mend` carries it through the groups in order.
 
@@ -21,8 +21,8 @@ __device__ inline bool is_joined(const Picture& picture, int group) {
   return group == 0 || first->entry == first[-1].exit;
 }
 
-// Returns the number of rounds. Each settles a piece or more, so they are at most GROUP_PIECES.
-__device__ int settle(const Picture& picture, int group, bool from_guesses) {
+// Returns the number of rounds. Each gets a piece right, so they are at most GROUP_PIECES.
+__device__ int synchronize(const Picture& picture, int group, bool from_guesses) {
   __shared__ Tables tables;
   __shared__ State entries[GROUP_PIECES], exits[GROUP_PIECES + 1];  // exits[i] leads into piece i
   __shared__ bool stale[GROUP_PIECES];
@@ -59,7 +59,7 @@ __device__ int settle(const Picture& picture, int group, bool from_guesses) {
 KERNEL(GROUP_PIECES, 1) guess(Batch batch) {
   const Picture picture = picture_by(batch, &Job::first_group, blockIdx.x);
   const int group = blockIdx.x - picture.job.first_group;
-  if (!picture.declined() && piece_count(picture, group) > 0) settle(picture, group, true);
+  if (!picture.declined() && piece_count(picture, group) > 0) synchronize(picture, group, true);
 }
 
 // Grid: groups. The exit of the group before may change meanwhile, which `mend` then notices.
@@ -67,7 +67,7 @@ KERNEL(GROUP_PIECES, 1) join(Batch batch) {
   const Picture picture = picture_by(batch, &Job::first_group, blockIdx.x);
   const int group = blockIdx.x - picture.job.first_group;
   if (picture.declined() || piece_count(picture, group) <= 0) return;
-  if (__syncthreads_or(!is_joined(picture, group))) settle(picture, group, false);
+  if (__syncthreads_or(!is_joined(picture, group))) synchronize(picture, group, false);
 }
 
 // Grid: pictures.
@@ -82,9 +82,9 @@ KERNEL(GROUP_PIECES, 1) mend(Batch batch) {
   for (int group = 1, rounds = 0; group < groups; ++group) {
     if (!__syncthreads_or(!is_joined(picture, group))) continue;
     if (rounds >= MAX_MENDING_ROUNDS) {
-      picture.status = UNSETTLED;
+      picture.status = UNSYNCHRONIZED;
       return;
     }
-    rounds += settle(picture, group, false);
+    rounds += synchronize(picture, group, false);
   }
 }
