@@ -1,13 +1,13 @@
 """Runs a decoder on the GPU with no server, in memory that shows a stray write."""
 
-from types import SimpleNamespace
-
 import cupy
 import cupyx
 import numpy as np
 
+from foveate.backends.cuda.decoders.base import TABLE_BYTES, DecodeBatch
+from foveate.images.records import PICTURE
+
 _GUARD = 0xA5
-_FIELDS = ("address", "file_size", "stored_width", "stored_height", "orientation")
 
 
 class Stretches:
@@ -48,12 +48,12 @@ class DeviceBatch:
             (source, len(payload), claim.width, claim.height, claim.orientation)
             for source, payload, claim in zip(sources, payloads, claims, strict=True)
         ]
-        self.batch = SimpleNamespace(
-            pictures=np.array(rows, [(name, np.int64) for name in _FIELDS]),
+        self.batch = DecodeBatch(
+            pictures=np.array(rows, PICTURE),
             sources=sources,
             targets=self._targets.memory.data.ptr + self._targets.offsets,
             scratch=self._scratch.memory.data.ptr + self._scratch.offsets,
-            table=cupyx.empty_pinned(256 * len(claims), np.uint8),
+            table=cupyx.empty_pinned(TABLE_BYTES * len(claims), np.uint8),
             statuses=cupyx.empty_pinned(len(claims), np.int32),
             stream=cupy.cuda.Stream(non_blocking=True),
         )

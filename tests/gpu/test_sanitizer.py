@@ -45,3 +45,8 @@ def test_kernels_are_clean(tool, file):
 @pytest.mark.parametrize(("tool", "count"), [("memcheck", "2400"), ("racecheck", "60")])
 def test_the_progressive_decoder_is_clean_on_mutated_files(tool, count):
     _assert_clean(tool, "bench.jpeg_fuzz", "--progressive", "--count", count)
+
+
+@pytest.mark.parametrize(("module", "count"), [("png_fuzz", "2400"), ("heic_fuzz", "120")])
+def test_the_png_and_heic_decoders_are_clean_on_mutated_files(module, count):
+    _assert_clean("memcheck", f"bench.{module}", "--count", count)

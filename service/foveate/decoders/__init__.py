@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
-from foveate.decoders import jpeg
+from foveate.decoders import heic, jpeg, png
 from foveate.decoders.base import PIXELS, Claim, DecoderSpec
 from foveate.images.upload import Upload
 
-DECODERS = {spec.name: spec for spec in (PIXELS, jpeg.BASELINE, jpeg.PROGRESSIVE, jpeg.CPU)}
+DECODERS = {
+    spec.name: spec
+    for spec in (PIXELS, jpeg.BASELINE, jpeg.PROGRESSIVE, jpeg.CPU, png.SPEC, heic.SPEC)
+}
 
 
 def choose(names: Iterable[str], upload: Upload, format: str) -> tuple[DecoderSpec, Claim] | None:

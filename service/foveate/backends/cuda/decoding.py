@@ -9,6 +9,7 @@ import numpy as np
 from foveate.backends.cuda import capture
 from foveate.backends.cuda.decoders.base import Decoder
 from foveate.backends.cuda.decoders.jpeg.decoder import BaselineDecoder, ProgressiveDecoder
+from foveate.backends.cuda.decoders.png.decoder import PngDecoder
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import Unavailable
 from foveate.images.decode import decode
@@ -18,6 +19,7 @@ from foveate.images.upload import Upload
 DECODERS: dict[str, Callable[[], Decoder]] = {
     "baseline JPEG": BaselineDecoder,
     "progressive JPEG": ProgressiveDecoder,
+    "PNG": PngDecoder,
 }
 """Each is listed under the name of its files, for messages."""
 

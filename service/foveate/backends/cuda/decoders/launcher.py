@@ -1,10 +1,9 @@
 """Queues a decoder's kernels over a batch of pictures."""
 
-from typing import Any
-
 import cupy
 import numpy as np
 
+from foveate.backends.cuda.decoders.base import DecodeBatch
 from foveate.backends.cuda.decoders.programs import OPTIONS, Program
 from foveate.errors import Unavailable, one_line
 
@@ -17,12 +16,12 @@ class Launcher:
         except Exception as error:  # NVRTC's, or the driver's
             raise Unavailable(f"Its kernels do not load: {one_line(error)[:300]}") from None
 
-    def enqueue(self, batch: Any) -> None:
+    def enqueue(self, batch: DecodeBatch) -> None:
         pictures, count = batch.pictures, len(batch.pictures)
         statuses = batch.statuses.ctypes.data + batch.statuses.itemsize * np.arange(count)
         sizes = pictures["file_size"], pictures["stored_width"], pictures["stored_height"]
         fields = batch.sources, batch.targets, batch.scratch, statuses, *sizes  # of `struct Job`
-        jobs = batch.table.reshape(-1).view(np.int64)[: count * len(fields)].reshape(count, -1)
+        jobs = batch.table.view(np.int64)[: count * len(fields)].reshape(count, -1)
         jobs.T[:] = fields
         arguments = (np.uintp(jobs.ctypes.data),)
         for kernel, launch in self._launches:

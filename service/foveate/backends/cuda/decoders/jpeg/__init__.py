@@ -1,1 +1,1 @@
-"""Our own JPEG decoders, on the CUDA cores. See docs/contributors/jpeg-decoder.md."""
+"""Our own JPEG decoders, on the CUDA cores. See docs/contributors/decoders.md."""

@@ -1,0 +1,1 @@
+"""The HEIC decoder, on NVDEC. See docs/contributors/decoders.md."""

@@ -1,0 +1,1 @@
+"""Our own PNG decoder, on the CUDA cores. See docs/contributors/decoders.md."""
