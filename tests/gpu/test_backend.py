@@ -117,7 +117,8 @@ def test_a_model_that_overflows_fp16_is_served_in_fp32(start, tmp_path):
 def test_models_says_which_instance_norm_runs_and_why(server):
     style = server.models()["tint"]
     assert style["instance_norm"] == ("native" if usual_library().no_plugins else "plugin")
-    assert ("instance_norm" in style["fallbacks"]) == bool(usual_library().no_plugins)
+    why = style["fallbacks"]["instance_norm"]
+    assert "one engine" in why and ("no plugins" in why) == bool(usual_library().no_plugins)
 
 
 def test_a_plugin_build_that_fails_yields_to_the_native_layer(start, models_folder, tmp_path):

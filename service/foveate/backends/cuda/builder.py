@@ -105,7 +105,7 @@ def build(
 
 
 def is_models_fault(exit_code: int, cause: str) -> bool:
-    """The cache may remember only such a failure. A crowded GPU can have room at the next start."""
+    """Says whether the cache may remember a failure. A crowded GPU can have room next time."""
     blames_the_host = _CUDA.search(cause) or SCARCITY.search(cause)
     was_judged = _NO_KERNEL.search(cause)  # by the child, which knows how full the GPU was
     return exit_code in (_FAILED, *_CRASHES) and bool(was_judged or not blames_the_host)

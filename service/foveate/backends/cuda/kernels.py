@@ -47,7 +47,7 @@ class Preprocessor:
         self._normalization = np.array((*by_plane, *flags), _NORMALIZATION)
 
     def launch(self, views: Views, shape: tuple[int, ...], tensor: int, stream: Any) -> None:
-        """`tensor` is a device address, and `shape` is its shape."""
+        """Queues the writing of the views into the tensor of this shape at the address `tensor`."""
         _, planes, height, width = shape
         for first in range(0, len(views), _VIEWS_AT_ONCE):
             some = views[first : first + _VIEWS_AT_ONCE]

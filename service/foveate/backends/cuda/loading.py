@@ -128,7 +128,10 @@ class EngineLoader:
         sizes: Sequence[int],
         expected: Checked,
     ) -> None:
-        """None of the functions here may hold `model`, or the background would keep it alive."""
+        """Gives the model its other batch sizes, in the background if they are not cached.
+
+        No function here may hold `model`, or the background thread would keep it alive.
+        """
         recipes = {size: first.model_copy(update={"batch": size}) for size in sizes}
         closed = model.closed
 

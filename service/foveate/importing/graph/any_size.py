@@ -36,14 +36,14 @@ class _Norm(NamedTuple):
 
 
 def fuse_instance_norms(model: onnx.ModelProto) -> int:
-    """Returns how many it has put together. The graph's input must have a fixed shape."""
+    """Makes each spelled-out norm one node, and counts them. The input's shape must be fixed."""
     graph, shapes = model.graph, _float_shapes(model)
     names = [graph.input[0].name, *(node.output[0] for node in graph.node)]
     return sum(_fuse(model, name, shapes) for name in names if name in shapes)
 
 
 def scale_resizes(model: onnx.ModelProto) -> None:
-    """Makes each resize to a fixed size one by a factor."""
+    """Turns each resize to a fixed size into a resize by a factor."""
     graph, shapes = model.graph, _float_shapes(model)
     for node in graph.node:
         if node.op_type == "Resize" and len(node.input) == 4 and node.input[0] in shapes:

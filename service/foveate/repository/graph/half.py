@@ -57,7 +57,7 @@ def _cosine_head(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
 
 
 def _skip_round_trips(graph: onnx.GraphProto, wide: set[str]) -> None:
-    """The converter casts to FP16 and back between one FP32 node and the next."""
+    """Removes the casts to FP16 and back that the converter puts between two FP32 nodes."""
     producers = editing.producers(graph)
 
     def before_cast(name: str, to: int) -> str:

@@ -34,7 +34,7 @@ class Attempts(Generic[Opened]):
         self._open = open
 
     def first_that_works(self, choice: Preference) -> tuple[Opened, Fallbacks]:
-        """Raises ModelError, with each library's cause, if none does."""
+        """Also says what gave way. If nothing works, a ModelError has each library's cause."""
         failures: list[str] = []
         for library in choice.libraries:
             try:

@@ -36,7 +36,7 @@ class EngineCache:
 
     @contextmanager
     def use(self, key: str, build: Callable[[Path], None]) -> Iterator[Path]:
-        """The entry's folder. `build` fills an empty one, or raises ModelError."""
+        """Gives the entry's folder. If there is none, `build` fills one or raises ModelError."""
         entry = self._folder / key
         with ExitStack() as locks:
             try:

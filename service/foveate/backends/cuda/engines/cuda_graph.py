@@ -22,7 +22,7 @@ def starts_early() -> bool:
 
 
 class CudaGraph:
-    """Keeps `enqueue` alive, and so whatever the graph points into."""
+    """Replays what `enqueue` queues. It keeps that function alive, and so the graph's memory."""
 
     def __init__(self, enqueue: Callable[[], None], stream: Any) -> None:
         """Raises Unavailable if the work can't be captured, as when it waits for the GPU."""
@@ -51,7 +51,7 @@ class CudaGraph:
 
 
 def _forbid_early_starts(graph: c_void_p) -> None:
-    """Puts a plain edge in the place of each one. CuPy has no calls for edges."""
+    """Makes every edge a plain wait. It calls the driver, since CuPy has no calls for edges."""
     cuda = ctypes.CDLL("libcuda.so.1")
     if not hasattr(cuda, "cuGraphGetEdges_v2"):  # before CUDA 12.3, all edges are plain
         return

@@ -26,7 +26,7 @@ _IMPORT_SECONDS = 120
 class Library(NamedTuple):
     name: str
     title: str
-    """The name and the version."""
+    """It holds the name and the version, for messages."""
 
     @property
     def no_plugins(self) -> str | None:
@@ -43,11 +43,11 @@ OWN_KERNELS = Library("foveate", f"foveate {__version__}")
 
 class Preference(NamedTuple):
     libraries: list[Library]
-    """In the order in which to try them."""
+    """They are tried in this order."""
     fallback: str | None
-    """Why one that is installed is not among them."""
+    """It says why an installed library is not among them."""
     advice: str
-    """What is left to try if they all fail."""
+    """It tells the user what to try if they all fail."""
 
 
 def choose(setting: str) -> Preference:
@@ -83,7 +83,7 @@ def check_can_join(name: str) -> None:
 
 
 def _import_in_a_child(names: Sequence[str]) -> str:
-    """The last one's title. Raises ImportError."""
+    """Imports them in this order, and gives the last one's title. Raises ImportError."""
     command = [sys.executable, "-P", "-m", runtime.__name__, *names]
     try:
         child = subprocess.run(

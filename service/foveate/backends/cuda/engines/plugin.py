@@ -39,7 +39,7 @@ class _ForeignStream:
 
 
 class InstanceNormPlugin:
-    """Its base classes belong to the runtime, so `register` adds them."""
+    """Has the methods that TensorRT calls. `register` adds the chosen library's base classes."""
 
     trt: Any
 
@@ -127,7 +127,7 @@ class InstanceNormPlugin:
 
 @functools.cache  # the registry does not keep the creator alive
 def register(runtime: Runtime) -> Any:
-    """Returns the plugin's creator."""
+    """Makes the plugin known to this library, and returns its creator."""
     trt = runtime.trt
     bases = (trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPluginV3OneRuntime)
     plugin = type(PLUGIN, (InstanceNormPlugin, *bases), {"trt": trt})

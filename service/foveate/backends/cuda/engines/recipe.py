@@ -38,7 +38,7 @@ class Recipe(BaseModel):
 
     @property
     def has_engine(self) -> bool:
-        """Otherwise our own kernels run the model, and its plan is just its normalized graph."""
+        """A style that our own kernels run has none, and its plan is its normalized graph."""
         return self.runtime != OWN_KERNELS.name
 
     @property

@@ -1,4 +1,4 @@
-"""TensorRT 10, TensorRT 11 and TensorRT-RTX behind one face. All that differs is here."""
+"""Hides the differences between TensorRT 10, TensorRT 11 and TensorRT-RTX."""
 
 import collections
 import functools
@@ -35,7 +35,7 @@ class Runtime:
         self.network_flags = 1 << int(self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
         self._errors: collections.deque[str] = collections.deque(maxlen=_ERRORS_KEPT)
         self.lacked_memory = False
-        """Whether the library has complained of that, even if it then found another way."""
+        """It is set once the library complains of memory, even if it then finds another way."""
         self._kernel_caches: dict[tuple[str, int], Any] = {}  # the last used comes last
         self.logger = self.implement("ILogger", log=self._log)
 
@@ -50,8 +50,9 @@ class Runtime:
         return "; ".join(errors) or "no cause given"
 
     def workspace(self, free: int, total: int) -> int:
-        """TensorRT times its kernels on the GPU, so half is left to the models being served.
+        """Gives the bytes that one layer may use.
 
+        TensorRT times its kernels on the GPU, so half is left to the models being served.
         TensorRT-RTX builds on the CPU, so its engine need only fit the card.
         """
         return total if self.is_rtx else free // 2

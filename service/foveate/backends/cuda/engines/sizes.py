@@ -19,13 +19,13 @@ Model = TypeVar("Model", bound=_Model)
 
 
 def build_order(sizes: Sequence[int], max_batch: int | None) -> list[int]:
-    """The smallest is the likeliest to fit, and the largest then brings the whole throughput."""
+    """Puts the smallest size first, as the likeliest to fit, and then the largest, for speed."""
     smallest, *others = sorted({min(size, max_batch or size) for size in sizes})
     return [smallest, *reversed(others)]
 
 
 class OtherSizes(Generic[Model]):
-    """Holds its model weakly, so that a build never keeps a retired model on the GPU."""
+    """Builds the missing sizes. It holds the model weakly, so a build never keeps one loaded."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class OtherSizes(Generic[Model]):
         self._build, self._add, self._closed = build, add, closed
 
     def start(self, is_built: Callable[[int], bool]) -> None:
-        """Adds those that are built already before it returns, and the rest behind."""
+        """Adds the sizes that are built before it returns, and the rest in the background."""
         for size in list(filter(is_built, self._missing)):
             self._add_size(size, build=False)
         if self._missing:

@@ -11,7 +11,7 @@ from foveate.system.folders import locked
 
 
 class TimingCache:
-    """The file must be for one GPU and one version of TensorRT."""
+    """Reads and writes the timings of one GPU and one version of TensorRT."""
 
     def __init__(self, file: Path) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""From a built plan to the kind of model that its input calls for."""
+"""Opens a cached build as a model: one that takes batches, or a style in either of its ways."""
 
 from pathlib import Path
 
