@@ -38,7 +38,12 @@ def _assert_clean(tool, *module):
 )
 def test_kernels_are_clean(tool, file):
     _assert_clean(
-        tool, "pytest", "-q", Path(__file__).with_name(file), "-k", "not mosaic and not service"
+        tool,
+        "pytest",
+        "-q",
+        Path(__file__).with_name(file),
+        "-k",
+        "not (mosaic or largest or service)",
     )
 
 

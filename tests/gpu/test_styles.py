@@ -71,6 +71,10 @@ def test_a_net_with_odd_channels_at_awkward_sizes(padding, nvidia, tmp_path):
         style.assert_right(drawing(size))
 
 
+def test_the_largest_picture_that_max_side_can_allow(tmp_path):
+    Style(styles.family_net(), tmp_path).assert_right(drawing((4096, 4096)))
+
+
 @needs_data
 def test_mosaic_at_awkward_sizes(mosaic):
     for size in [*SIZES[1:], (1921, 1079)]:
