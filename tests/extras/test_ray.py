@@ -1,6 +1,7 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib.util import find_spec
 
 import httpx
 import psutil
@@ -8,31 +9,29 @@ import pytest
 
 from tests.support import models
 from tests.support.pictures import ROOT, assert_close, card, encoded, numbered
+from tests.support.ray_cluster import cluster
 from tests.support.server import problem, wait_for
 
-ray = pytest.importorskip("ray", reason="needs the ray extra")
-serve = pytest.importorskip("ray.serve")
+pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
 CLIENTS = 16
 
 
 @pytest.fixture
-def http(classifier_folder, monkeypatch):
-    from foveate.ray_serve import deployment
-
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv("FOVEATE_MODELS", str(classifier_folder))
-    monkeypatch.setenv("FOVEATE_DEVICE", "cpu")
+def http(classifier_folder):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    ray.init("local", num_cpus=4, include_dashboard=False, object_store_memory=10**8)
-    try:
-        serve.start(http_options={"host": "127.0.0.1", "port": port})
-        serve.run(deployment.options(num_replicas=2, health_check_period_s=1).bind())
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http:
-            yield http
-    finally:
-        serve.shutdown()
-        ray.shutdown()
+    with cluster({"num_cpus": 4}, FOVEATE_MODELS=str(classifier_folder), FOVEATE_DEVICE="cpu"):
+        from ray import serve
+
+        from foveate.ray_serve import deployment
+
+        try:
+            serve.start(http_options={"host": "127.0.0.1", "port": port})
+            serve.run(deployment.options(num_replicas=2, health_check_period_s=1).bind())
+            with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http:
+                yield http
+        finally:
+            serve.shutdown()
 
 
 def workers():

@@ -1,0 +1,1 @@
+"""Times every way in. `python -m bench.ways --help` lists the parts."""
