@@ -1,6 +1,7 @@
 """A front end's CPU time for one photo, by each route, and against that of /classify.
 
-The model does next to no work, so this needs no GPU. It has 1,000 labels, as ResNet-50 has.
+The worker must outrun the front end, as a GPU does. So the model does next to no work, though it
+has 1,000 labels, and each file is a photo's thumbnail that is padded to the photo's length.
 Name several checkouts to run them in turn.
 """
 
@@ -12,21 +13,35 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from bench import pictures
 from bench.load import Workload
 from bench.servers import ROOT, Foveate
 from tests.support import models
+from tests.support.pictures import encoded, with_segment
 
 _CLASSES = 1000
 _CONNECTIONS = 64
+_MAX_COMMENT_BYTES = 65_000
 ROUTES = {
-    "/classify": Workload(pictures.photos, _CONNECTIONS),
-    "/classify, form": Workload(pictures.photos, _CONNECTIONS, "form"),
-    "/v2": Workload(pictures.photos, _CONNECTIONS, path="/v2/models/tiny/infer"),
-    "/hf": Workload(pictures.photos, _CONNECTIONS, path="/hf/tiny"),
-    "gRPC": Workload(pictures.photos, _CONNECTIONS, "grpc"),
+    "/classify": ("raw", ""),
+    "/classify, form": ("form", ""),
+    "/v2, raw": ("raw", "/v2/models/tiny/infer"),
+    "/v2, tensor": ("tensor", "/v2/models/tiny/infer"),
+    "/hf": ("raw", "/hf/tiny"),
+    "gRPC": ("grpc", ""),
 }
+
+
+def write_thumbnails(folder):
+    for photo in pictures.photos():
+        with Image.open(photo) as image:
+            small = encoded(image.convert("RGB").reduce(12))
+        while (missing := photo.stat().st_size - len(small)) > 0:
+            small = with_segment(small, 0xFE, bytes(min(missing, _MAX_COMMENT_BYTES)))
+        (folder / photo.name).write_bytes(small)
+    return [folder / photo.name for photo in pictures.photos()]
 
 
 def store_tiny_model(folder):
@@ -53,13 +68,15 @@ def microseconds(server, workload, seconds):
 
 def compare(trees, seconds, rounds):
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        store_tiny_model(Path(folder))
+        store_tiny_model(stored := Path(folder) / "models")
+        files = write_thumbnails(Path(folder))
         servers = [stack.enter_context(Foveate(str(at), "--workers 1", tree=at)) for at in trees]
         for server in servers:
-            server.start(folder, grpc=True)
+            server.start(stored, grpc=True)
         costs = defaultdict(list)
         for _ in range(rounds):
-            for route, workload in ROUTES.items():
+            for route, way in ROUTES.items():
+                workload = Workload(lambda: files, _CONNECTIONS, *way)
                 for server in servers:
                     costs[server.name, route].append(microseconds(server, workload, seconds))
     for server in servers:

@@ -1,5 +1,5 @@
 -- POSTs the files named in a list, in turn, and prints the outcome as one line of JSON.
---   wrk -s post.lua URL -- LIST raw|form|json MEAN_PAUSE_MS
+--   wrk -s post.lua URL -- LIST raw|form|json|tensor MEAN_PAUSE_MS
 local ffi = require("ffi")
 ffi.cdef("int gettimeofday(long *time, void *zone);")
 local prepared, position, threads = {}, 0, {}
@@ -29,6 +29,12 @@ function init(args)
       }, "\r\n")
     elseif args[2] == "json" then
       headers["Content-Type"] = "application/json"
+    elseif args[2] == "tensor" then -- as Triton's client asks for five classes
+      local head = '{"inputs":[{"name":"image","shape":[1],"datatype":"BYTES","parameters":'
+        .. '{"binary_data_size":' .. #body + 4 .. '}}],"outputs":[{"name":"scores","parameters":'
+        .. '{"classification":5,"binary_data":true}}]}'
+      headers["Inference-Header-Content-Length"] = tostring(#head)
+      body = head .. ffi.string(ffi.new("uint32_t[1]", #body), 4) .. body
     elseif wrk.path:find("^/v2/") then
       headers["Inference-Header-Content-Length"] = "0" -- how Triton takes a bare file
     end
