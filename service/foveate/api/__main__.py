@@ -1,7 +1,6 @@
 """A front end process."""
 
 import asyncio
-import gc
 import socket
 
 import uvicorn
@@ -14,7 +13,7 @@ from foveate.channel.supervision import ChildConfig, keep_reporting
 from foveate.monitoring import logs
 from foveate.monitoring.metrics import Metrics
 from foveate.serving.service import Service
-from foveate.system import processes
+from foveate.system import garbage, processes
 from foveate.system.heap import keep_freed_memory
 
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes first
@@ -54,13 +53,14 @@ async def serve(child: ChildConfig) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
     )
     server = _Server(config, service)
-    gc.freeze()  # a full collection would walk all that the imports made, mid-request
+    collector = asyncio.create_task(garbage.collect_now_and_then())
     async with service.connected():
         if server.grpc:
             await server.grpc.start()
         heartbeat = asyncio.create_task(keep_reporting(child.reports))
         await server.serve([listener])
         heartbeat.cancel()
+    collector.cancel()
 
 
 if __name__ == "__main__":

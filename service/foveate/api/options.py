@@ -34,9 +34,10 @@ class Strict(BaseModel):
     @classmethod
     def _check_keys(cls, given: object) -> object:
         if isinstance(given, dict):
+            known = cls.__pydantic_fields__  # `model_fields` is a slow property
             for name in given:
-                if name not in cls.ignored:
-                    check_name(name, cls.model_fields)
+                if name not in known and name not in cls.ignored:
+                    check_name(name, known)
             return {name: value for name, value in given.items() if value is not None}
         return given
 

@@ -3,9 +3,9 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from foveate import decoders
 from foveate.backends.base import CPU_DECODER
@@ -82,17 +82,20 @@ class Pipeline:
         reply: Callable[[InferResult], Reply],
     ) -> list[Reply | RequestError]:
         """A bad picture fails alone. A fault of the service or of the whole reply fails all."""
-        turns = asyncio.Semaphore(_PICTURES_AT_ONCE)
+        replies: list[Any] = [None] * len(pictures)
+        waiting = enumerate(pictures)
 
-        async def run_one(request: InferRequest, data: bytes) -> Reply | RequestError:
-            async with turns:
+        async def take_turns() -> None:
+            for place, (request, data) in waiting:
                 try:
-                    return reply(await self.run(call, request, Upload([data])))
+                    replies[place] = reply(await self.run(call, request, Upload([data])))
                 except RequestError as error:
-                    return error.with_traceback(None)
+                    replies[place] = error.with_traceback(None)
 
-        runs: list[Awaitable[Reply | RequestError]] = [run_one(*each) for each in pictures]
-        replies = [await runs[0]] if len(runs) == 1 else await asyncio.gather(*runs)  # no task
+        if len(pictures) == 1:  # it needs no task
+            await take_turns()
+        else:
+            await asyncio.gather(*[take_turns() for _ in pictures[:_PICTURES_AT_ONCE]])
         for each in replies:
             if isinstance(each, ReplyTooLarge) or (
                 isinstance(each, RequestError) and each.status > InternalError.status
