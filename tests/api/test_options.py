@@ -12,8 +12,8 @@ from tests.support.server import problem
 
 INFER = "/v2/models/pair/infer"
 ROUTES = [
-    "/classify", "/classify/batch", "/embed", "/embed/batch", "/analyze", "/stylize", "/preview",
-    "/hf/pair", INFER, "/v2/models/pair/versions/1/infer",
+    "/classify", "/classify/batch", "/embed", "/embed/batch", "/analyze", "/analyze/batch",
+    "/stylize", "/preview", "/hf/pair", INFER, "/v2/models/pair/versions/1/infer",
 ]  # fmt: skip
 IMAGE = base64.b64encode(JPEG).decode()
 TENSOR = {"name": "image", "datatype": "BYTES", "shape": [1], "data": [IMAGE]}

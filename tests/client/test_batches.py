@@ -1,5 +1,6 @@
 """A stream's small files share requests, and each still gets its own outcome."""
 
+import numpy as np
 import pytest
 
 import foveate
@@ -45,3 +46,19 @@ def test_a_service_with_low_limits_still_answers_every_picture(start, limit):
     server = start(**limit)
     assert not check_stream(server, [FILES[place % 20] for place in range(COUNT)])
     assert 0 < server.metric("foveate_requests_total", status="413") < 12
+
+
+def test_an_analysis_shares_requests_within_the_limit_on_views(start):
+    server, pictures = start(max_views=10), [FILES[place % 20] for place in range(COUNT)]
+    pictures[150] = b"%PDF"
+    with foveate.Client(server.url) as client:
+        boxes = [(0, 0, 96, 64), (96, 64, 192, 128)]
+        outcomes = list(client.analyze_many(pictures, boxes=boxes, top_k=13, in_flight=32))
+        assert [each.result().results for each in client.analyze_many(FILES, boxes=[])] == [[]] * 20
+    assert isinstance(outcomes[150].error, errors.UnsupportedMedia)
+    for place in {*range(COUNT)} - {150}:
+        results = outcomes[place].result().model_dump()["results"]
+        seen = [models.colours_of(each["predictions"])[0] for each in results]
+        assert_close(np.array(seen), numbered(place % 20)[[0, 3]])
+    for status in ("200", "413"):
+        assert server.metric("foveate_requests_total", route="/analyze/batch", status=status)

@@ -1,13 +1,13 @@
 """/analyze: several models on several boxes of one upload."""
 
 import itertools
-from collections.abc import Iterator
+from functools import partial
 from json.encoder import encode_basestring_ascii as quoted
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from foveate.api import schemas, uploads
+from foveate.api import rows, schemas, uploads
 from foveate.api.exchange import Exchange, Reply, server_timing
 from foveate.api.schemas import AnalyzeQuery
 from foveate.errors import TooManyViews, WrongTask
@@ -31,15 +31,31 @@ async def analyze(request: Request, query: Annotated[AnalyzeQuery, Query()]) -> 
             return Reply(b'{"results":[]}')
         _check_wait(exchange, asked)
         result = await exchange.service.pipeline.run(call, asked, upload)
-    body = f'{{"results":[{",".join(_results(asked, result))}]}}'
-    return Reply(body.encode(), server_timing(result))
+    return Reply(f"{{{_results(asked, result)}}}".encode(), server_timing(result))
 
 
-def _request(exchange: Exchange, query: AnalyzeQuery) -> InferRequest:
-    service, boxes = exchange.service, len(query.box) or 1
-    if (views := (len(query.model) or 1) * boxes) > (limit := service.settings.max_views):
+@router.post(
+    "/analyze/batch", response_model=schemas.BatchAnalysis, openapi_extra=schemas.MANY_PICTURES
+)
+async def analyze_batch(request: Request, query: Annotated[AnalyzeQuery, Query()]) -> Response:
+    """The same for each file, in order. A bad file fails alone."""
+    exchange = Exchange.of(request)
+    with exchange.admit() as call:
+        files, query = await uploads.read_files(exchange, query)
+        asked = _request(exchange, query, len(files))
+        _check_wait(exchange, asked)
+        replies = await exchange.service.pipeline.run_many(
+            call, [(asked, file.data) for file in files], partial(_results, asked)
+        )
+    return Reply(f"{{{rows.file_results(files, replies)}}}".encode())
+
+
+def _request(exchange: Exchange, query: AnalyzeQuery, pictures: int = 1) -> InferRequest:
+    service, views = exchange.service, pictures * (len(query.model) or 1) * (len(query.box) or 1)
+    if views > (limit := service.settings.max_views):
         raise TooManyViews(
-            f"Models times boxes make {views} views, and a request may have {limit} (max_views)."
+            f"Pictures times models times boxes make {views} views, and a request may have "
+            f"{limit} (max_views)."
         )
     models = service.registry.resolve_together(exchange.record.resolved, query.model)
     selections = []
@@ -58,10 +74,12 @@ def _check_wait(exchange: Exchange, asked: InferRequest) -> None:
         exchange.service.admission.check_wait(model, len(asked.boxes) or 1)
 
 
-def _results(asked: InferRequest, result: InferResult) -> Iterator[str]:
+def _results(asked: InferRequest, result: InferResult) -> str:
+    """Writes one picture's results as a member of a JSON object."""
     boxes = [str(list(box)) for box in result.boxes] or ["null"]
-    views = itertools.product(asked.models, boxes)
+    views, items = itertools.product(asked.models, boxes), []
     for (model, box), outputs in zip(views, result.outputs, strict=True):
         start = f'{{"model":{quoted(model.name)},"version":"{model.version}"'
         for (name, head), output in zip(model.signature.rows.items(), outputs, strict=True):
-            yield f'{start},"output":{quoted(name)},"box":{box},{head.to_json(output)}}}'
+            items.append(f'{start},"output":{quoted(name)},"box":{box},{head.to_json(output)}}}')
+    return f'"results":[{",".join(items)}]'

@@ -36,7 +36,7 @@ async def answer_many(exchange: Exchange, task: str, query: RowQuery) -> Respons
         replies = await exchange.service.pipeline.run_many(
             call, [(request, file.data) for file in files], lambda each: head.to_json(each.output)
         )
-    return _reply(request.models[0], f'"results":[{",".join(map(_file_result, files, replies))}]')
+    return _reply(request.models[0], file_results(files, replies))
 
 
 def _request(exchange: Exchange, task: str, query: RowQuery) -> tuple[InferRequest, RowTask]:
@@ -50,6 +50,11 @@ def _request(exchange: Exchange, task: str, query: RowQuery) -> tuple[InferReque
 def _reply(model: ServedModel, members: str, *headers: tuple[bytes, bytes]) -> Response:
     body = f'{{"model":{quoted(model.name)},"version":"{model.version}",{members}}}'
     return Reply(body.encode(), *headers, (b"x-model-digest", model.key.digest.encode()))
+
+
+def file_results(files: list[forms.File], replies: list[str | RequestError]) -> str:
+    """Writes each file's reply or refusal, in a list that is a member of a JSON object."""
+    return f'"results":[{",".join(map(_file_result, files, replies))}]'
 
 
 def _file_result(file: forms.File, reply: str | RequestError) -> str:

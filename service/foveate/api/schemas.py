@@ -106,6 +106,14 @@ class Analysis(BaseModel):
     results: list[ViewPredictions | ViewEmbedding]
 
 
+class FileAnalysis(Analysis, FileResult):
+    pass
+
+
+class BatchAnalysis(BaseModel):
+    results: list[FileAnalysis | FileError]
+
+
 class OutputInfo(BaseModel):
     name: str
     task: TaskName

@@ -153,10 +153,13 @@ class AsyncClient:
 
         With no `boxes` it is of the whole picture, and with an empty list it has no results.
         """
-        options = AnalyzeOptions(
-            models=models, boxes=boxes, top_k=top_k, threshold=threshold, bits=bits
-        )
-        return await self._analyze(options, await _loaded(picture))
+        query: dict[str, object] = {
+            "model": _listed(models),
+            "box": _all_written(boxes),
+            "bits": bits,
+        }
+        query |= {"top_k": top_k, "threshold": threshold}
+        return await self._analyze(query, await _loaded(picture))
 
     async def stylize(
         self,
@@ -194,7 +197,13 @@ class AsyncClient:
         self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[AnalyzeOptions]
     ) -> AsyncGenerator[Outcome[Analysis]]:
         """`analyze` for each picture, in order. A bad picture fails alone."""
-        return in_order(partial(each_alone, partial(self._analyze, options)), pictures, in_flight)
+        query: dict[str, object] = {**options, "model": _listed(options.get("models", ()))}
+        query |= {"box": _all_written(options.get("boxes")), "models": None, "boxes": None}
+        ask_alone = partial(self._analyze, query)
+        if query["box"] == []:  # no request is made
+            return in_order(partial(each_alone, ask_alone), pictures, in_flight)
+        batcher = Batcher(self._connection, "/analyze", query, Analysis, ask_alone)
+        return in_order(batcher.ask, pictures, in_flight)
 
     async def _row(
         self, route: str, shape: type[AnyReply], query: Query, picture: Loaded
@@ -214,13 +223,9 @@ class AsyncClient:
         batcher = Batcher(self._connection, route, query, shape, ask_alone)
         return in_order(batcher.ask, pictures, in_flight)
 
-    async def _analyze(self, options: AnalyzeOptions, picture: Loaded) -> Analysis:
-        models, boxes = options.get("models", ()), options.get("boxes")
-        if boxes is not None and not len(boxes):  # as when a detector found nothing
+    async def _analyze(self, query: Query, picture: Loaded) -> Analysis:
+        if query["box"] == []:  # as when a detector found nothing
             return Analysis(results=[])
-        query = {name: value for name, value in options.items() if name not in ("models", "boxes")}
-        query["model"] = [models] if isinstance(models, str) else list(models)
-        query["box"] = None if boxes is None else list(map(_written, boxes))
         return (await self._connection.post("/analyze", query, picture)).parse(Analysis)
 
     async def _stylize(self, query: Query, picture: Loaded) -> StyledPicture:
@@ -239,3 +244,11 @@ async def _loaded(picture: Picture) -> Loaded:
 
 def _written(box: Edges | None) -> str | None:
     return None if box is None else ",".join(map(str, box_of(box)))
+
+
+def _all_written(boxes: Collection[Edges] | None) -> list[str | None] | None:
+    return None if boxes is None else list(map(_written, boxes))
+
+
+def _listed(models: str | Collection[str]) -> list[str]:
+    return [models] if isinstance(models, str) else list(models)

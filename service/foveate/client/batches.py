@@ -8,23 +8,22 @@ from typing import Any, Generic
 from pydantic import BaseModel, ValidationError
 
 from foveate.client import bodies
-from foveate.client.connection import Connection, Query, Refusal, Unreachable
-from foveate.client.replies import AnyReply
+from foveate.client.connection import Connection, Query, Refusal, Shape, Unreachable
 from foveate.client.streams import MAX_GROUP, each_alone
-from foveate.errors import RequestError
+from foveate.errors import DeadlineExceeded, RequestError
 from foveate.images.sources import Loaded
 
 _MAX_FILE_BYTES = 512 * 1024
 _QUICK_SECONDS = 2
 
 
-class _Batch(BaseModel):
-    model: str
-    version: str
+class _Batch(BaseModel, extra="allow"):
+    """Its other fields, such as `model`, hold for every result."""
+
     results: list[dict[str, Any]]
 
 
-class Batcher(Generic[AnyReply]):
+class Batcher(Generic[Shape]):
     """Uses a route's `/batch` form while the service answers quickly.
 
     A batch has the time limit of one request, which a slow model would miss. So a stream begins
@@ -37,8 +36,8 @@ class Batcher(Generic[AnyReply]):
         connection: Connection,
         route: str,
         query: Query,
-        shape: type[AnyReply],
-        ask_alone: Callable[[Loaded], Awaitable[AnyReply]],
+        shape: type[Shape],
+        ask_alone: Callable[[Loaded], Awaitable[Shape]],
     ) -> None:
         self._connection = connection
         self._route, self._query, self._shape = f"{route}/batch", query, shape
@@ -46,7 +45,7 @@ class Batcher(Generic[AnyReply]):
         self._is_quick = False
         self._max_files = MAX_GROUP
 
-    async def ask(self, pictures: Sequence[Loaded]) -> list[AnyReply | RequestError]:
+    async def ask(self, pictures: Sequence[Loaded]) -> list[Shape | RequestError]:
         small = {
             place: file
             for place, file in enumerate(pictures)
@@ -62,20 +61,23 @@ class Batcher(Generic[AnyReply]):
         self._is_quick = time.monotonic() - start < _QUICK_SECONDS
         return [(batched if place in places else alone).pop(0) for place in range(len(pictures))]
 
-    async def _ask_together(self, files: list[bytes]) -> list[AnyReply | RequestError]:
+    async def _ask_together(self, files: list[bytes]) -> list[Shape | RequestError]:
         if not files:
             return []
+        deadline = time.monotonic() + self._connection.timeout
         try:
             response = await self._connection.try_once(self._route, self._query, bodies.form(files))
             batch = response.parse(_Batch)
-            source = {"model": batch.model, "version": batch.version, "digest": response.digest}
+            shared = {**(batch.model_extra or {}), "digest": response.digest}
             return [
                 Refusal(**result["error"]).error()
                 if "error" in result
-                else self._shape.model_validate(result | source)
+                else self._shape.model_validate(result | shared)
                 for result in batch.results
             ]
         except (RequestError, Unreachable, ValidationError) as error:
+            if isinstance(error, DeadlineExceeded) and time.monotonic() >= deadline:
+                return [error] * len(files)  # they have had all their time
             if isinstance(error, RequestError) and error.status < 500 and error.status != 429:
                 self._max_files = len(files) // 2  # as for `max_files`, or a proxy's limit
         return await each_alone(self._ask_alone, files)

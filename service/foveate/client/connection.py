@@ -81,7 +81,7 @@ class Connection:
         self.url = address.url
         self._address = address
         self._has_answered = False
-        self._timeout = timeout
+        self.timeout = timeout
         self._session: aiohttp.ClientSession | None = None
         self._closed = False
         self._refused_bytes = math.inf
@@ -121,12 +121,12 @@ class Connection:
 
     @asynccontextmanager
     async def _time_limit(self) -> AsyncIterator[float]:
-        deadline = asyncio.get_running_loop().time() + self._timeout
+        deadline = asyncio.get_running_loop().time() + self.timeout
         try:
             async with asyncio.timeout_at(deadline):
                 yield deadline
         except TimeoutError:
-            raise DeadlineExceeded(f"{self.url} gave no answer in {self._timeout:g} s.") from None
+            raise DeadlineExceeded(f"{self.url} gave no answer in {self.timeout:g} s.") from None
 
     async def _insist(
         self, route: str, query: Query, file: bytes | None, deadline: float
