@@ -112,5 +112,5 @@ async def _raise_bad_parameter(request: Request, error: RequestValidationError) 
 
 
 async def _raise_again(request: Request, error: Exception) -> Response:
-    """Starlette would answer 500 itself, before the middleware could word the error."""
+    """Starlette would answer 500 itself, before the middleware could write the error."""
     raise error

@@ -12,7 +12,7 @@ _PIECE_BYTES = 256 * 1024
 
 
 async def inflate(chunks: AsyncIterator[bytes], encoding: str) -> AsyncIterator[bytes]:
-    """In small pieces, so that the reader can stop a small body that grows without end."""
+    """Yields small pieces, so that the reader can stop a small body that grows without end."""
     if encoding not in _ENCODINGS:
         raise UnsupportedMedia(
             f"The Content-Encoding {encoding[:40]!r} is not supported. Use gzip, deflate or none."

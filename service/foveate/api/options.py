@@ -25,10 +25,10 @@ _CHOICES = ("model", "version", "output")  # every other option's type refuses a
 
 
 class Strict(BaseModel):
-    """A JSON object whose keys follow the rule. A key that is null says nothing."""
+    """Reads a JSON object, and refuses an unknown key. A key that is null says nothing."""
 
     ignored: ClassVar[Collection[str]] = ()
-    """Keys that other servers' clients send, and that bear on no answer."""
+    """Other servers' clients send these keys, which change no result."""
 
     @model_validator(mode="before")
     @classmethod
@@ -95,7 +95,7 @@ async def check_url(request: Request) -> None:
 
 
 def in_url(query_string: bytes) -> Pairs:
-    """A script's variable that came out empty must not let the default model answer."""
+    """Reads a URL's options. A script's empty variable must not let the default model answer."""
     pairs = QueryParams(query_string).multi_items()
     for name, value in pairs:
         if not value and name in _CHOICES:

@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 
 def stands_apart(prefix: str, routes: Iterable[str]) -> bool:
-    """Whether a path that starts with the prefix can't also be one of the routes."""
+    """Says whether no route begins as the prefix does, so that it can safely be taken off."""
     return prefix.split("/")[1] not in {route.split("/")[1] for route in routes}
 
 

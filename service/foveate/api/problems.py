@@ -20,7 +20,7 @@ _HEADERS = {
 
 
 class Problem(BaseModel):
-    """Why a request was refused. `code` is stable, and `detail` names the cause."""
+    """Says why a request was refused. `code` is stable, and `detail` names the cause."""
 
     type: str = "about:blank"
     title: str

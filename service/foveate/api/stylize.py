@@ -38,10 +38,8 @@ async def stylize(request: Request, query: Annotated[schemas.StylizeQuery, Query
         if query.max_side and query.max_side > limit:
             raise BadParameter(f"max_side: this service allows at most {limit}")
         model = exchange.resolve(query.model, "stylize", query.version)
-        selections, max_side = (
-            (tuple(map(Selection, model.signature.heads)),),
-            query.max_side or limit,
-        )
+        selections = (tuple(map(Selection, model.signature.heads)),)
+        max_side = query.max_side or limit
         asked = InferRequest((model,), selections, (), query.bits, max_side, query.format == "jpeg")
         result = await exchange.service.pipeline.run(call, asked, upload)
         start = time.monotonic()

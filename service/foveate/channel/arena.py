@@ -14,7 +14,7 @@ _COPY_STEP_BYTES = 8 * 2**20  # a longer copy into fresh pages would hold up the
 
 
 class Arena:
-    """A memfd, not /dev/shm: Docker gives that 64 MB, and a memfd goes with its last user."""
+    """Holds the jobs' pictures in a memfd, since Docker gives /dev/shm only 64 MB."""
 
     def __init__(self, size: int) -> None:
         self.fd = os.memfd_create("foveate-arena")

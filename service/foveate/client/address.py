@@ -9,7 +9,7 @@ from foveate.errors import SetupError
 
 
 class Address:
-    """`url` holds no password, so it is safe in any message."""
+    """Splits a password off the URL, so that `url` is safe to show in any message."""
 
     def __init__(
         self, url: str, api_key: str | None, tls_ca: str | os.PathLike[str] | None

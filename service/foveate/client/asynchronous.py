@@ -27,7 +27,7 @@ from foveate.images.sources import Loaded, Picture, box_of, hold, load
 PictureFormat = Literal["jpeg", "png", "webp"]
 Threshold = float | Literal["model"]
 Edges = Collection[float]
-"""Left, top, right and bottom, in pixels of the upright picture."""
+"""A box is left, top, right and bottom, in pixels of the upright picture."""
 
 DEFAULT_URL = "http://localhost:8000"
 TIMEOUT = 20 * 60  # a model's first build can take this long
@@ -94,13 +94,13 @@ class AsyncClient:
         await self._connection.close()
 
     async def models(self) -> list[Model]:
-        """The service's models, ready or not."""
+        """Lists the service's models, ready or not."""
         return (await self._connection.get("/models", {})).parse(ModelList).models
 
     async def labels(
         self, model: str, *, version: str | int | None = None, output: str | None = None
     ) -> Labels:
-        """A classifier's labels, in the order of its scores."""
+        """Lists a classifier's labels, in the order of its scores."""
         route, query = (
             f"/models/{quote(model, safe='')}/labels",
             {"version": version, "output": output},
@@ -119,7 +119,7 @@ class AsyncClient:
         output: str | None = None,
         bits: int | None = None,
     ) -> Classification:
-        """The `top_k` best labels that score at least `threshold`. With neither, the best five."""
+        """Gives the `top_k` best labels that score at least `threshold`, or else the best five."""
         query = {"model": model, "version": version, "top_k": top_k, "threshold": threshold}
         query |= {"box": _written(box), "output": output, "bits": bits}
         return await self._row("/classify", Classification, query, await _loaded(picture))
@@ -134,7 +134,7 @@ class AsyncClient:
         output: str | None = None,
         bits: int | None = None,
     ) -> Embedding:
-        """The picture as a vector."""
+        """Gives the picture as a vector."""
         query = {"model": model, "version": version}
         query |= {"box": _written(box), "output": output, "bits": bits}
         return await self._row("/embed", Embedding, query, await _loaded(picture))
@@ -149,7 +149,7 @@ class AsyncClient:
         threshold: Threshold | None = None,
         bits: int | None = None,
     ) -> Analysis:
-        """Every output of each of `models`, given as NAME or NAME:VERSION, for each of `boxes`.
+        """Gives every output of each of `models` (NAME or NAME:VERSION) for each of `boxes`.
 
         With no `boxes` it is of the whole picture, and with an empty list it has no results.
         """
@@ -171,32 +171,32 @@ class AsyncClient:
         max_side: int | None = None,
         bits: int | None = None,
     ) -> StyledPicture:
-        """The picture in a style: upright, and at its own size unless that exceeds `max_side`."""
+        """Paints the picture in a style, upright and at its own size up to `max_side`."""
         query = {"model": model, "version": version, "format": format, "max_side": max_side}
         return await self._stylize(query | {"bits": bits}, await _loaded(picture))
 
     def classify_many(
         self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[ClassifyOptions]
     ) -> AsyncGenerator[Outcome[Classification]]:
-        """`classify` for each picture, in order. A bad picture fails alone."""
+        """Runs `classify` for each picture, in order. A bad picture fails alone."""
         return self._rows("/classify", Classification, options, pictures, in_flight)
 
     def embed_many(
         self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[EmbedOptions]
     ) -> AsyncGenerator[Outcome[Embedding]]:
-        """`embed` for each picture, in order. A bad picture fails alone."""
+        """Runs `embed` for each picture, in order. A bad picture fails alone."""
         return self._rows("/embed", Embedding, options, pictures, in_flight)
 
     def stylize_many(
         self, pictures: Pictures, *, in_flight: int = 4, **options: Unpack[StylizeOptions]
     ) -> AsyncGenerator[Outcome[StyledPicture]]:
-        """`stylize` for each picture, in order. A bad picture fails alone."""
+        """Runs `stylize` for each picture, in order. A bad picture fails alone."""
         return in_order(partial(each_alone, partial(self._stylize, options)), pictures, in_flight)
 
     def analyze_many(
         self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[AnalyzeOptions]
     ) -> AsyncGenerator[Outcome[Analysis]]:
-        """`analyze` for each picture, in order. A bad picture fails alone."""
+        """Runs `analyze` for each picture, in order. A bad picture fails alone."""
         query: dict[str, object] = {**options, "model": _listed(options.get("models", ()))}
         query |= {"box": _all_written(options.get("boxes")), "models": None, "boxes": None}
         ask_alone = partial(self._analyze, query)

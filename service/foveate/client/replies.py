@@ -44,7 +44,7 @@ class Labels(Reply):
 
 
 class ViewResult(Reply):
-    """What one output of one model gave for one box."""
+    """Holds what one output of one model gave for one box."""
 
     output: str
     box: tuple[int, int, int, int] | None
@@ -60,7 +60,7 @@ class Analysis(BaseModel):
 
 class StyledPicture(Reply):
     data: bytes = Field(repr=False)
-    """A whole JPEG, PNG or WebP file."""
+    """It is a whole JPEG, PNG or WebP file."""
 
     def image(self) -> Image.Image:
         return Image.open(io.BytesIO(self.data))
@@ -74,7 +74,7 @@ class ModelOutput(BaseModel):
 
 
 class ModelTrial(BaseModel):
-    """A version that runs on `percent` of the requests, as a "shadow" or a "canary"."""
+    """Describes a version that runs on `percent` of the requests, as a "shadow" or a "canary"."""
 
     version: str
     kind: str
@@ -84,7 +84,7 @@ class ModelTrial(BaseModel):
 
 
 class Model(BaseModel, extra="allow"):
-    """An entry of `/models`, with all the fields that it has there."""
+    """Holds an entry of `/models`, with all the fields that it has there."""
 
     name: str
     task: str | None
@@ -98,7 +98,7 @@ class Model(BaseModel, extra="allow"):
     """It identifies the files of `version`."""
     tasks: list[str] = []
     default_for: list[str] = []
-    """The tasks for which it answers a request that names no model."""
+    """For these tasks, it answers a request that names no model."""
     outputs: list[ModelOutput] = []
     trial: ModelTrial | None = None
 

@@ -26,7 +26,7 @@ class Outcome(Generic[Value]):
 
     @property
     def error(self) -> RequestError | OSError | None:
-        """Why the service refused this picture, or why its file can't be read."""
+        """Says why the service refused this picture, or why its file can't be read."""
         return self._result if isinstance(self._result, RequestError | OSError) else None
 
     def result(self) -> Value:
@@ -40,7 +40,7 @@ class Outcome(Generic[Value]):
 
 
 def fails_every_picture(error: Exception) -> bool:
-    """Whether the fault lies with the key, the model or a parameter."""
+    """Says whether the fault lies with the key, the model or a parameter."""
     refused = isinstance(error, RequestError) and error.status in (401, 403, 404, 405, 422)
     if isinstance(error, BoxOutside):
         return False

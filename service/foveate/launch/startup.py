@@ -17,7 +17,7 @@ from foveate.system.cores import cpu_quota
 from foveate.tasks import TASKS
 
 Models = Mapping[str, tuple[str, ...]]
-"""Names, each with the versions to serve in place of those in use."""
+"""It maps names to the versions to serve in place of those in use."""
 
 _BACKLOG = 4096
 _FRONT_ENDS_PER_GPU = 10
@@ -26,14 +26,14 @@ log = logging.getLogger(__name__)
 
 
 def count_front_ends(devices: list[str]) -> int:
-    """A GPU needs many to feed it. On a CPU, the model needs the cores more."""
+    """A GPU needs many front ends to feed it. On a CPU, the model needs the cores more."""
     if devices[0].startswith("cpu"):
         return max(1, cpu_quota() // 8)
     return max(1, min(cpu_quota() * 3 // 4, _FRONT_ENDS_PER_GPU * len(devices)))
 
 
 def listen(host: str, port: int, count: int) -> list[socket.socket]:
-    """A socket for each front end: the kernel then spreads connections evenly over them."""
+    """Opens a socket for each front end, so that the kernel spreads connections evenly."""
     with ports.taking(host, port, "--host and --port") as (family, port):
         return [
             socket.create_server((host, port), family=family, backlog=_BACKLOG, reuse_port=True)

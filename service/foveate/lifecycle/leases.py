@@ -15,7 +15,7 @@ from foveate.core.models import ModelKey
 
 
 class ServedModel:
-    """One version of a model that is ready on one worker. It is held while it has users."""
+    """Stands for one version that is ready on one worker. It is leased while it has users."""
 
     def __init__(
         self, state: SharedState, link: Link, pid: int, status: VersionStatus, queue: WaitEstimator

@@ -29,13 +29,13 @@ class ModelRegistry:
     def __init__(self, settings: Settings, state: SharedState, arena: Arena, number: int) -> None:
         self.links = [Link(address, arena, self._refresh) for address in state.worker_sockets]
         self.statuses: dict[str, ModelStatus] = {}
-        """Each model's best state on any worker."""
+        """It has each model's best state on any worker."""
         self.defaults: Defaults = {}
         self._ready: dict[str, dict[str, list[ServedModel]]] = {}
-        """By name, then by version with the default first."""
+        """The ready models go by name, and then by version with the default first."""
         self._offered: list[ServedModel] = []
         self._held: dict[tuple[int, ModelKey], ServedModel] = {}
-        """By a worker's process id. Some are no longer on offer, but still in use."""
+        """The keys begin with a worker's process id. Some are no longer on offer, but in use."""
         self._state = state
         self._heard = asyncio.Event()
 
@@ -47,12 +47,12 @@ class ModelRegistry:
         self._estimator = estimator
 
     async def wait_for_worker(self) -> None:
-        """Briefly, so that a new front end does not refuse requests while a worker is ready."""
+        """Waits briefly, so that a new front end refuses nothing while a worker is ready."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._heard.wait(), _FIRST_STATUS_SECONDS)
 
     def versions(self, name: str) -> list[str]:
-        """The model's versions that are being served, the default first."""
+        """Lists the model's versions that are being served, the default first."""
         return list(self._ready.get(name, ()))
 
     def check_ready(self) -> None:
@@ -67,7 +67,7 @@ class ModelRegistry:
                 self.find(None, task)
 
     def find(self, name: str | None, task: str | None, version: str = "") -> ServedModel:
-        """The model on the least busy worker that has it ready."""
+        """Returns the model on the least busy worker that has it ready."""
         return _least_busy(self._offers(name or self._default(task), task, version, not name))
 
     def resolve(
@@ -84,7 +84,7 @@ class ModelRegistry:
         return resolved.recall(key)[0]
 
     def resolve_together(self, resolved: ResolvedModels, names: Sequence[str]) -> list[ServedModel]:
-        """Models on one worker, each given as NAME or NAME:VERSION. With none, the main one."""
+        """Leases each NAME or NAME:VERSION on one worker, or else the main default model."""
         if not names:
             return [self.resolve(resolved, None, self._main_task, "")]
         if (key := tuple(names)) not in resolved.by_key:

@@ -20,11 +20,11 @@ from prometheus_client import Metric
 from prometheus_client.utils import floatToGoString
 
 REGION_BYTES = 8 * 2**20
-"""Half for numbers and half for their index. A page takes memory only once it is used."""
+"""Half holds the numbers, and half their index. A page takes memory only once it is used."""
 
 
 class Series:
-    """A counter's value; a gauge's value and whether it is set; or a sum and its buckets."""
+    """Holds a counter's value; a gauge's value and whether it is set; or a sum and its buckets."""
 
     def __init__(self, numbers: "memoryview[float]", bounds: Sequence[float]) -> None:
         self._numbers = numbers
@@ -54,7 +54,7 @@ class _Family(NamedTuple):
 
 
 class _Region:
-    """One process's series. The index is JSON lines, and the first number is its length."""
+    """Holds one process's series. The index is JSON lines, and the first number is its length."""
 
     def __init__(self, memory: memoryview) -> None:
         self._numbers = memory[: REGION_BYTES // 2].cast("d")
@@ -77,7 +77,7 @@ class _Region:
 
 
 class SeriesTable:
-    """A Prometheus collector over a file with a region for each process."""
+    """Collects for Prometheus from a file that has a region for each process."""
 
     def __init__(self, path: Path, process: int) -> None:
         with path.open("r+b") as file:

@@ -27,7 +27,7 @@ _SWEEP_SECONDS = 0.05
 
 
 class Admission:
-    """One front end's share of the budgets, and the calls that hold them."""
+    """Keeps one front end's share of the budgets, and the calls that hold parts of it."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -38,7 +38,7 @@ class Admission:
         self._max_calls = settings.share(settings.max_requests)
         self._sweeping = False
         self.further_views = 0
-        """In flight, beyond the first of each picture."""
+        """This many views are in flight, apart from the first of each picture."""
 
     def check_wait(self, model: ServedModel, views: int = 1) -> None:
         """Refuses a picture that would probably miss its deadline."""
@@ -52,7 +52,7 @@ class Admission:
                 raise Overloaded(f"The queue for {model.name} is {wait:.1f} s long.")
 
     def check_count(self, own: int = 0) -> None:
-        """`own` of the calls in flight are the caller's."""
+        """Refuses a request if too many are in flight, of which `own` are the caller's."""
         if len(self.calls) - own + self.further_views >= self._max_calls:
             raise Overloaded("Too many requests or views are in flight.")
 
@@ -72,7 +72,7 @@ class Admission:
 
 
 class Call:
-    """One admitted request, from its headers to its answer. Its `with` block is its life."""
+    """Stands for one admitted request, which holds its part of the budgets in a `with` block."""
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class Call:
         self.uploaded = False
         """The transport sets this once it has the whole request."""
         self.size = 0
-        """How much of the upload has come."""
+        """This many bytes of the upload have come."""
         self._further_views = 0
         self._watcher: asyncio.Task[None] | None = None
         self._ending: RequestError | None = None
@@ -118,7 +118,7 @@ class Call:
         self._admission.free_bytes -= size
 
     def count_views(self, further: int) -> None:
-        """Until the call ends. A burst of uploads is admitted before its views are known."""
+        """Counts more views until the call ends. A call is admitted before they are known."""
         self._admission.check_count(own=1)
         self._further_views += further
         self._admission.further_views += further

@@ -27,7 +27,7 @@ class ModelControl:
         self._registry = registry
 
     def index(self, only_ready: bool) -> list[dict[str, str]]:
-        """Every version of every model, in the words of the Open Inference Protocol."""
+        """Lists every version of every model, in the words of the Open Inference Protocol."""
         entries = [entry for name in self._names() for entry in self._entries(name)]
         return [entry for entry in entries if entry["state"] == "READY" or not only_ready]
 

@@ -39,7 +39,7 @@ def brief(error: RequestError) -> str:
 
 
 class RequestRecord:
-    """What is known of one request."""
+    """Gathers what the log, the metrics and the trace will say of one request."""
 
     refusal: RequestError | None = None
     trace: "Trace | None" = None

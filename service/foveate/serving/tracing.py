@@ -30,7 +30,7 @@ _OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"
 
 
 class Trace:
-    """One request's span."""
+    """Holds one request's span."""
 
     def __init__(self, span: trace.Span) -> None:
         self.span = span

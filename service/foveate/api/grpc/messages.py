@@ -37,7 +37,7 @@ async def parse(kind: Any, data: bytes, hold: Callable[[int], None], max_files: 
 
 
 async def parse_probe(kind: Any, data: bytes, context: Any) -> Any:
-    """For health and reflection, which need no key and no room in a queue."""
+    """Parses a request for health or reflection, which needs no key and no room in a queue."""
     size = 0
 
     def hold(more: int) -> None:

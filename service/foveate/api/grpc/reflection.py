@@ -13,7 +13,7 @@ NAME: str = reflection.SERVICE_NAME
 
 
 def handlers(services: Sequence[str]) -> dict[str, Any]:
-    """The library's own would parse a message of any size, and none that is compressed."""
+    """Replaces the library's handler, which would parse any size of message but no gzip."""
     servicer = reflection.aio.ReflectionServicer([*services, NAME])
 
     async def describe(stream: AsyncIterator[bytes], context: Any) -> AsyncIterator[bytes]:

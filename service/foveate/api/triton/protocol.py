@@ -45,7 +45,7 @@ class InferQuery(BoxQuery):
 
 
 class Wanted(NamedTuple):
-    """An output that a request asks for."""
+    """Describes an output that a request asks for."""
 
     name: str
     classes: int = 0
@@ -170,7 +170,7 @@ def _with_boxes(inputs: Inputs, box: str | None) -> list[tuple[bytes, tuple[Box,
 
 
 def _checked(model: ServedModel, wanted: Sequence[Wanted]) -> list[Wanted]:
-    """A model's only output need not be named."""
+    """Checks the outputs' names. A model's only output need not be named."""
     heads = model.signature.rows
     named: dict[str, Wanted] = {}
     for each in wanted:

@@ -62,7 +62,7 @@ async def unload(request: Request, name: str) -> dict[str, str]:
 
 
 async def _read_options(request: Request, kind: type[Options]) -> Options:
-    """They need no room among the pictures, so that a full service can still be rolled back."""
+    """Reads a small body outside the budgets, so that a full service can still be rolled back."""
     body, seconds = b"", Exchange.of(request).service.settings.request_timeout
     try:
         async with asyncio.timeout(seconds):
