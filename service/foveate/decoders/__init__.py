@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from foveate.decoders import heic, jpeg, png
+from foveate.decoders import heic, jpeg, png, webp
 from foveate.decoders.base import PIXELS, Claim, DecoderSpec
 from foveate.images.upload import Upload
 
 DECODERS = {
     spec.name: spec
-    for spec in (PIXELS, jpeg.BASELINE, jpeg.PROGRESSIVE, jpeg.CPU, png.SPEC, heic.SPEC)
+    for spec in (PIXELS, jpeg.BASELINE, jpeg.PROGRESSIVE, jpeg.CPU, png.SPEC, heic.SPEC, webp.SPEC)
 }
 
 

@@ -38,6 +38,10 @@ inline int atomicAdd(int* sum, int term) { return (*sum += term) - term; }
 inline void atomicOr(unsigned long long* bits, unsigned long long more) { *bits |= more; }
 inline void atomicMin(int* least, int value) { *least = min(*least, value); }
 inline void atomicOr(unsigned* bits, unsigned more) { *bits |= more; }
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
+  return sum;
+}
 inline unsigned __ldg(const unsigned* word) { return *word; }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return ((unsigned long long)high << 32 | low) << (shift & 31) >> 32;

@@ -10,6 +10,7 @@ from foveate.backends.cuda import capture
 from foveate.backends.cuda.decoders.base import Decoder
 from foveate.backends.cuda.decoders.jpeg.decoder import BaselineDecoder, ProgressiveDecoder
 from foveate.backends.cuda.decoders.png.decoder import PngDecoder
+from foveate.backends.cuda.decoders.webp.decoder import WebpDecoder
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import Unavailable
 from foveate.images.decode import decode
@@ -20,6 +21,7 @@ DECODERS: dict[str, Callable[[], Decoder]] = {
     "baseline JPEG": BaselineDecoder,
     "progressive JPEG": ProgressiveDecoder,
     "PNG": PngDecoder,
+    "WebP": WebpDecoder,
 }
 """Each is listed under the name of its files, for messages."""
 
