@@ -8,6 +8,7 @@ import numpy as np
 
 from foveate.backends.cuda import capture
 from foveate.backends.cuda.decoders.base import Decoder
+from foveate.backends.cuda.decoders.heic.decoder import HeicDecoder
 from foveate.backends.cuda.decoders.jpeg.decoder import BaselineDecoder, ProgressiveDecoder
 from foveate.backends.cuda.decoders.png.decoder import PngDecoder
 from foveate.backends.cuda.decoders.webp.decoder import WebpDecoder
@@ -22,6 +23,7 @@ DECODERS: dict[str, Callable[[], Decoder]] = {
     "progressive JPEG": ProgressiveDecoder,
     "PNG": PngDecoder,
     "WebP": WebpDecoder,
+    "HEIC": HeicDecoder,
 }
 """Each is listed under the name of its files, for messages."""
 

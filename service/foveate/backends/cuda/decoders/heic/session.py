@@ -58,7 +58,7 @@ class Session:
         """Returns the matrix and the range that the tiles state, or None if one is damaged.
 
         NVDEC fills a gap in a frame with what its surface held before. It reports such a frame,
-        but we also blacken the surfaces first, so that no file can show another's pixels.
+        and in case some GPU does not, we blacken the surfaces first.
         """
         black = Tile(self._black.ctypes.data, self._black.size, tiles[0].target)
         try:
