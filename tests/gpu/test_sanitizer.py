@@ -47,11 +47,16 @@ def test_kernels_are_clean(tool, file):
     )
 
 
-@pytest.mark.parametrize(("tool", "count"), [("memcheck", "2400"), ("racecheck", "60")])
-def test_the_progressive_decoder_is_clean_on_mutated_files(tool, count):
-    _assert_clean(tool, "bench.jpeg_fuzz", "--progressive", "--count", count)
-
-
-@pytest.mark.parametrize(("module", "count"), [("png_fuzz", "2400"), ("heic_fuzz", "120")])
-def test_the_png_and_heic_decoders_are_clean_on_mutated_files(module, count):
-    _assert_clean("memcheck", f"bench.{module}", "--count", count)
+@pytest.mark.parametrize(
+    ("tool", "command"),
+    [
+        ("memcheck", "jpeg_fuzz --progressive --count 2400"),
+        ("racecheck", "jpeg_fuzz --progressive --count 60"),
+        ("memcheck", "png_fuzz --count 2400"),  # no racecheck: expand.cu races on purpose
+        ("memcheck", "webp_fuzz --count 2400"),
+        ("racecheck", "webp_fuzz --count 30"),
+        ("memcheck", "heic_fuzz --count 120"),
+    ],
+)
+def test_the_decoders_are_clean_on_mutated_files(tool, command):
+    _assert_clean(tool, *f"bench.{command}".split())

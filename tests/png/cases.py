@@ -10,7 +10,6 @@ from bench.jpeg_files import scene
 from bench.png_files import STRATEGIES, by_zlib, generated
 from foveate.images import png_chunks
 from foveate.images.png_chunks import GREY, GREY_ALPHA, PALETTE, RGB, RGBA, Header, chunk
-from tests.support.pictures import DATA
 
 GOOD = generated(45, 31)
 ONE_ROW = Header(4, 1, 8, GREY)
@@ -126,24 +125,3 @@ def assert_as_the_cpu(files, results):
     for index, (file, pixels) in enumerate(zip(files, results, strict=True)):
         assert pixels is not None, f"file {index} was declined"
         assert np.array_equal(pixels, png_files.cpu_bgr(file)), f"file {index} differs"
-
-
-def check_declined_alone(decode, fault):
-    file = DECLINED[fault]()
-    assert png_files.claim(file)
-    before, declined, after = decode([GOOD, file, GOOD])
-    assert declined is None
-    assert_as_the_cpu([GOOD] * 2, [before, after])
-
-
-def check_pngsuite(decode):
-    """A name tells of damage by an x, of interlacing by an i, and ends with the depth."""
-    paths = sorted((DATA / "formats/pngsuite").glob("*.png"))
-    files = {path.stem: path.read_bytes() for path in paths}
-    results = dict(zip(files, decode(list(files.values())), strict=True))
-    taken = [name for name in files if results[name] is not None]
-    assert_as_the_cpu([files[name] for name in taken], [results[name] for name in taken])
-    sound = (name for name in files if name[0] != "x" and not name.endswith("16"))
-    plain = {name for name in sound if not files[name][28]}  # the byte that tells of interlacing
-    assert len(plain) > 50
-    assert plain <= set(taken)

@@ -40,9 +40,10 @@ def _exif(orientation):
         (chunk(b"eXIf", _exif(6))[:-1] + b"?", 1),
         (chunk(b"iTXt", b'XML:com.adobe.xmp\0\0\0\0\0<x tiff:Orientation="3"/>'), 3),
         (chunk(b"tEXt", b"Raw profile type exif\0\nexif\n1\n" + _exif(8).hex().encode()), 8),
-        (chunk(b"tEXt", b"Comment\0hello"), 1),
+        (chunk(b"iTXt", b"Comment\0\1\0en\0b\0" + zlib.compress(b"hello")), 1),
+        (chunk(b"iCCP", b"Profile\0\0" + zlib.compress(bytes(3000))), 1),
     ],
-    ids=["EXIF", "damaged EXIF", "XMP", "EXIF as text", "comment"],
+    ids=["EXIF", "damaged EXIF", "XMP", "EXIF as text", "comment", "profile"],
 )
 def test_the_orientation_is_the_cpus(place, extra, orientation):
     file = place(extra, png_files.generated(400, 300))
@@ -59,6 +60,7 @@ def test_chunks_are_found_however_the_upload_is_cut(size):
     assert b"".join(chunk(kind, file[at + 8 :][:length]) for kind, at, length in found) == file[8:]
 
 
+_BOMB = zlib.compress(bytes(png.MAX_METADATA_BYTES + 1))
 _LEFT_TO_THE_CPU = {
     "16 bits": _stating(1, 1, 16, GREY),
     "4-bit RGB": _stating(1, 1, 4, RGB),
@@ -77,6 +79,8 @@ _LEFT_TO_THE_CPU = {
     "too many chunks": png_chunks.write(ONE_ROW, [ZEROS, *[b""] * png.MAX_CHUNKS]),
     "too many remarks": _after_pixels(chunk(b"tEXt", b"a\0b") * (png.MAX_METADATA_CHUNKS + 1)),
     "too much metadata": _after_pixels(chunk(b"tEXt", bytes(png.MAX_METADATA_BYTES))),
+    "a profile that inflates too far": _before_pixels(chunk(b"iCCP", b"a\0\0" + _BOMB)),
+    "text that inflates too far": _before_pixels(chunk(b"iTXt", b"a\0\1\0en\0b\0" + _BOMB)),
 }
 
 

@@ -12,6 +12,7 @@ from foveate.backends.cuda.decoders.programs import OPTIONS
 
 _HOST = Path(__file__).with_name("host")
 _FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-rdynamic"]
+_FLAGS += ["-fno-ivopts"]  # without this, GCC 12 can take a function for pure, and drop its calls
 
 
 def compile_for_host(program, main, folder):

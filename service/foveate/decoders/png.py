@@ -59,11 +59,12 @@ def claim(upload: Upload, box: Box | None = None) -> Claim | None:
         return None
     if not (layout := _read_layout(upload)):
         return None
-    look = _appearance(header.depth, header.colour_type, layout.metadata, layout.transparency)
-    ends = array("i", accumulate(layout.idat_lengths))
-    if not look or ends[-1] < _MIN_STREAM_BYTES:
+    try:
+        look = _appearance(header.depth, header.colour_type, layout.metadata, layout.transparency)
+    except RequestError:
         return None
 
+    ends = array("i", accumulate(layout.idat_lengths))
     table, rows_bytes = ends.tobytes(), header.row_bytes * header.height
     stream_offset = _aligned(
         _KERNEL_HEADER.size + max(len(table) + upload.size, rows_bytes + _ROWS_SLACK)
@@ -115,7 +116,7 @@ def _read_layout(upload: Upload) -> _Layout | None:
             others.append((kind, start, start + length + OVERHEAD))
     else:
         return None
-    if not lengths or end - first != sum(lengths) + OVERHEAD * len(lengths):
+    if sum(lengths) < _MIN_STREAM_BYTES or end - first != sum(lengths) + OVERHEAD * len(lengths):
         return None
     if len(others) > MAX_METADATA_CHUNKS:
         return None
@@ -123,14 +124,15 @@ def _read_layout(upload: Upload) -> _Layout | None:
         return None
     data = upload.whole() if others and others[-1][2] > len(upload.head) else upload.head
     chunks = [(kind, data[start:end]) for kind, start, end in others]
+    inflated = (png_chunks.inflated_length(*each, MAX_METADATA_BYTES + 1) for each in chunks)
+    if any(total > MAX_METADATA_BYTES for total in accumulate(inflated)):
+        return None
     transparency = next((each[8:-4] for kind, each in chunks if kind == b"tRNS"), b"")
     return _Layout(first + 8, lengths, b"".join(each for _, each in chunks), transparency)
 
 
 @functools.lru_cache(maxsize=32)
-def _appearance(
-    depth: int, colour_type: int, metadata: bytes, transparency: bytes
-) -> _Appearance | None:
+def _appearance(depth: int, colour_type: int, metadata: bytes, transparency: bytes) -> _Appearance:
     """Lets the CPU decode one row of chosen pixels under the file's metadata.
 
     So the CPU's reader alone says what a palette, a transparent colour or an orientation means,
@@ -144,10 +146,7 @@ def _appearance(
     else:
         width, pixels = 1, transparency[1::2][:channels].ljust(channels, b"\0")
     header = Header(width, 1, depth, colour_type)
-    try:
-        shown = decode(png_chunks.write(header, [zlib.compress(b"\0" + pixels)], metadata), "PNG")
-    except RequestError:
-        return None
+    shown = decode(png_chunks.write(header, [zlib.compress(b"\0" + pixels)], metadata), "PNG")
     is_transparent = colour_type == RGB and shown.bgr == _WHITE
     transparent = int.from_bytes(pixels, "little") if is_transparent else -1
     return _Appearance(shown.orientation, bytes(shown.bgr), transparent)

@@ -52,6 +52,21 @@ def write(header: Header, streams: Iterable[bytes], metadata: bytes = b"") -> by
     return b"".join([header.to_bytes(), metadata, *pixels, chunk(b"IEND", b"")])
 
 
+def inflated_length(kind: bytes, whole_chunk: bytes, limit: int) -> int:
+    """Says how long a chunk's compressed text or profile is, or `limit` if that is less."""
+    after_name = whole_chunk[_HEAD.size :].partition(b"\0")[2]
+    if kind in (b"zTXt", b"iCCP"):
+        stream = after_name[1:]
+    elif kind == b"iTXt" and any(after_name[:1]):
+        stream = after_name[2:].split(b"\0", 2)[-1]  # a language and a translated name come first
+    else:
+        return 0
+    try:
+        return len(zlib.decompressobj().decompress(stream, limit))
+    except zlib.error:
+        return limit
+
+
 def walk(pieces: Iterable[bytes]) -> Iterator[tuple[bytes, int, int]]:
     """Yields each chunk's type, start and length of contents, with no need to join the pieces."""
     position, end, tail = len(SIGNATURE), 0, b""
