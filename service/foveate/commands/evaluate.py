@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 from foveate.commands import client, targets
@@ -55,7 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise SetupError(f"There are no pictures in {arguments.source}")
 
     with ExitStack() as stack:
-        chosen = _open(stack, arguments, arguments.model, arguments.model_version)
+        open_version = partial(_open, stack, arguments, len(classes))
+        chosen = open_version(arguments.model, arguments.model_version)
         truth = _match(classes, chosen.head.labels)
         if needs_classes and not truth:
             some = ", ".join(map(repr, chosen.head.labels[:TOP]))
@@ -63,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise SetupError(f"No class matches a label of {model}. Its labels begin: {some}")
         comparison = None
         if arguments.against:
-            other = _open(stack, arguments, chosen.identity.model, arguments.against)
+            other = open_version(chosen.identity.model, arguments.against)
             comparison = _compare(chosen, other, list(classes))
         else:
             chosen.classify(list(truth))
@@ -95,9 +97,14 @@ def show(lines: Iterable[str]) -> None:
 
 
 def _open(
-    stack: ExitStack, arguments: argparse.Namespace, name: str | None, version: str | None
+    stack: ExitStack,
+    arguments: argparse.Namespace,
+    pictures: int,
+    name: str | None,
+    version: str | None,
 ) -> Version:
-    opened = Version(stack.enter_context(targets.opened(arguments, "classify", name, version)))
+    target = targets.opened(arguments, "classify", name, version, pictures)
+    opened = Version(stack.enter_context(target))
     if opened.head.width < 2:
         raise SetupError(f"{opened.identity.model} has one label, which always comes first.")
     return opened

@@ -122,5 +122,5 @@ def _embed(
 ) -> dict[Path, np.ndarray]:
     print(f"Embedding {counted(len(files), 'picture')} with {base.name}", file=sys.stderr)
     given = argparse.Namespace(**vars(arguments) | {"head": recipe.head})
-    with targets.opened(given, "embed", base.name, base.version) as target:
+    with targets.opened(given, "embed", base.name, base.version, len(files)) as target:
         return answers.embed(target, files)
