@@ -70,11 +70,11 @@ def model_ms(server):
 
 def new_size_ms(server):
     """A whole request's time at a size that is new to the service, and at that size again."""
-    times = []
+    uploads = [io.BytesIO() for _ in range(_REPEATS)]
     with Image.open(pictures.full_hd()[0]) as photo:
-        for step in range(_REPEATS):
-            photo.resize((404 + 4 * step, 396 - 4 * step)).save(file := io.BytesIO(), "JPEG")
-            times.append([_milliseconds(_paint, server, file.getvalue()) for _ in range(2)])
+        for step, file in enumerate(uploads):
+            photo.resize((404 + 4 * step, 396 - 4 * step)).save(file, "JPEG")
+    times = [[_milliseconds(_paint, server, each.getvalue()) for _ in range(2)] for each in uploads]
     return dict(zip(("new", "seen"), map(statistics.median, zip(*times, strict=True)), strict=True))
 
 

@@ -12,18 +12,18 @@ from tests.support.server import wait_for, with_module
 SIZES = [(64, 64), (65, 4096), (2047, 2045), (4096, 67), (1920, 1080), (101, 67), (4096, 4096)]
 SWAP_RED_AND_BLUE = "from foveate.backends.cuda import nvjpeg; nvjpeg.BGRI = 5"
 
-# Once the encoder has passed its check, nvJPEG is handed a pixel format that does not exist.
+# Once the encoders have passed their checks, nvJPEG is handed a pixel format that does not exist.
 FAILS_LATER = """
 from foveate.backends.cuda import nvjpeg
+from foveate.backends.cuda.models.pictures import PictureModel
 
-encode = nvjpeg.Encoder.encode
+open_encoders = PictureModel.open_encoders
 
-def once(*arguments):
-    jpeg = encode(*arguments)
+def open_and_spoil(model):
+    open_encoders(model)
     nvjpeg.BGRI = 99
-    return jpeg
 
-nvjpeg.Encoder.encode = once
+PictureModel.open_encoders = open_and_spoil
 """
 
 

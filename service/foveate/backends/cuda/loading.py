@@ -11,7 +11,7 @@ import cupy
 from foveate import __version__
 from foveate.backends import selfcheck
 from foveate.backends.base import Progress
-from foveate.backends.cuda import builder, capture, probes
+from foveate.backends.cuda import builder, capture
 from foveate.backends.cuda.engines import libraries
 from foveate.backends.cuda.engines.attempts import Attempt, Attempts
 from foveate.backends.cuda.engines.cache import EngineCache
@@ -21,7 +21,7 @@ from foveate.backends.cuda.models.opening import GpuModel, open_model
 from foveate.backends.cuda.models.pictures import PictureModel
 from foveate.backends.cuda.models.rows import BatchModel
 from foveate.backends.cuda.stage import CudaStage
-from foveate.errors import ModelError, Unavailable
+from foveate.errors import ModelError
 from foveate.repository.checks import Checked
 from foveate.repository.graph import files, instance_norm
 from foveate.repository.graph.layers import OtherFamily, read_layers
@@ -96,12 +96,7 @@ class EngineLoader:
         elif isinstance(model, BatchModel):
             self._add_sizes(model, stored, recipe, others, expected)
         elif isinstance(model, PictureModel):
-            try:
-                with capture.shared():
-                    probes.check_encoder()
-                model.encodes = True
-            except Unavailable as error:
-                model.give_up_encoder(error)
+            model.open_encoders()
         return model
 
     def _recipe(self, stored: StoredModel, attempt: Attempt, batch: int) -> Recipe:

@@ -1,7 +1,5 @@
 """Finds out whether the GPU and its JPEG encoder work, and words the cure if not."""
 
-import functools
-
 import cupy
 import cv2
 
@@ -54,9 +52,8 @@ def check_compiler() -> None:
         ) from None
 
 
-@functools.cache
-def check_encoder() -> None:
-    """Raises NvjpegError unless the CPU reads the encoder's file as the picture that went in."""
+def open_encoder() -> Encoder:
+    """Gives a new encoder whose file the CPU reads as the picture. Raises NvjpegError if not."""
     encoder, bgr, stream = Encoder(), sample(1).bgr, cupy.cuda.Stream.null
     pixels = Buffer(bgr.nbytes)
     pixels.upload(bgr.ctypes.data, bgr.nbytes, stream)
@@ -64,3 +61,4 @@ def check_encoder() -> None:
     decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
     if decoded is None or psnr(decoded, bgr) < _MIN_PSNR:
         raise NvjpegError("nvJPEG's encoder does not reproduce a picture")
+    return encoder

@@ -10,14 +10,13 @@ import cupyx
 import numpy as np
 
 from foveate.backends.base import Inference
-from foveate.backends.cuda import capture
+from foveate.backends.cuda import capture, probes
 from foveate.backends.cuda.engines.engine import Engine
 from foveate.backends.cuda.engines.recipe import Recipe
 from foveate.backends.cuda.kernels import Preprocessor
 from foveate.backends.cuda.memory import Buffer
 from foveate.backends.cuda.nvjpeg import Encoder, NvjpegError
 from foveate.backends.cuda.styles.base import Net, shared_workspace
-from foveate.errors import Unavailable
 from foveate.images.geometry import Size
 from foveate.images.records import Views, window_of
 
@@ -28,18 +27,15 @@ _ABOVE_THE_NETS = -1  # encoding is many small kernels, which would each wait fo
 class _Slot:
     """Holds one finished picture until it has left the GPU."""
 
-    def __init__(self) -> None:
+    def __init__(self, number: int) -> None:
+        self._number = number
         self.bgr = Buffer()
         self.started, self.prepared = cupy.cuda.Event(), cupy.cuda.Event()
         self.finished = cupy.cuda.Event(block=True)  # a wait for it sleeps, and frees the core
         self._stream = cupy.cuda.Stream(non_blocking=True, priority=_ABOVE_THE_NETS)
 
-    @functools.cached_property
-    def _encoder(self) -> Encoder:
-        return Encoder()
-
     def jpeg(self, size: Size) -> np.ndarray:
-        return self._encoder.encode(self.bgr.address, size, self._stream)
+        return _encoders()[self._number].encode(self.bgr.address, size, self._stream)
 
     def pixels(self, size: Size) -> np.ndarray:
         bgr: np.ndarray = cupyx.empty_pinned((size[1], size[0], 3), np.uint8)
@@ -58,9 +54,16 @@ class _Slot:
 def _free_slots() -> queue.LifoQueue[_Slot]:
     """All styles share them. The last one back goes out first, so a quiet service fills one."""
     slots = queue.LifoQueue[_Slot]()
-    for _ in range(_SLOTS):
-        slots.put(_Slot())
+    for number in range(_SLOTS):
+        slots.put(_Slot(number))
     return slots
+
+
+@functools.cache
+def _encoders() -> list[Encoder]:
+    """Each slot has its own. Raises NvjpegError if nvJPEG is missing or fails its check."""
+    with capture.shared():
+        return [probes.open_encoder() for _ in range(_SLOTS)]
 
 
 class PictureModel:
@@ -68,8 +71,6 @@ class PictureModel:
 
     slots, gather = _SLOTS, 1
     instance_norm: str | None = None
-    encodes = False
-    """Whether nvJPEG makes its JPEGs."""
 
     def __init__(self, recipe: Recipe, net: Net) -> None:
         self.batch_sizes = [1]
@@ -77,6 +78,7 @@ class PictureModel:
         self.precision: str = recipe.precision
         self.fallbacks: dict[str, str] = {}
         self._net, self._spec = net, recipe.manifest.input
+        self._encodes = False
         self._preprocessor = Preprocessor(self._spec, net.takes)
         self._space, self._slots = shared_workspace(), _free_slots()
 
@@ -84,26 +86,33 @@ class PictureModel:
     def engine(self) -> Engine | None:
         return self._net.engine
 
+    def open_encoders(self) -> None:
+        """Lets nvJPEG make its JPEGs from now on, if it works."""
+        try:
+            self._encodes = bool(_encoders())
+        except NvjpegError as error:
+            self._give_up_encoder(error)
+
     def run(self, views: Views, as_jpeg: bool = False) -> Inference:
         cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
         with self._slot() as slot:
             size = self._enqueue(views, slot)
             slot.finished.synchronize()
-            if as_jpeg and self.encodes and min(size) >= Encoder.MIN_SIDE:
+            if as_jpeg and self._encodes and min(size) >= Encoder.MIN_SIDE:
                 try:
                     return Inference(slot.jpeg(size)[np.newaxis], *slot.nanoseconds(), is_jpeg=True)
                 except NvjpegError as error:
-                    self.give_up_encoder(error)
+                    self._give_up_encoder(error)
             return Inference(slot.pixels(size)[np.newaxis], *slot.nanoseconds())
-
-    def give_up_encoder(self, error: Unavailable) -> None:
-        self.encodes = False
-        # The dictionary is replaced and never changed, since another thread reads it.
-        self.fallbacks = self.fallbacks | {"encoder": f"{error}: encoding on the CPU"}
 
     def close(self) -> None:
         with capture.shared():  # freeing memory would spoil another model's capture
             del self._net
+
+    def _give_up_encoder(self, error: NvjpegError) -> None:
+        self._encodes = False
+        # The dictionary is replaced and never changed, since another thread reads it.
+        self.fallbacks = self.fallbacks | {"encoder": f"{error}: encoding on the CPU"}
 
     @contextmanager
     def _slot(self) -> Iterator[_Slot]:
