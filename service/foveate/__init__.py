@@ -1,10 +1,15 @@
 """An image-inference service: pictures in; labels, embeddings or stylized pictures out."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING
 
 __version__ = "0.3.0"
 __all__ = ["AsyncClient", "Client", "Predictor", "start"]
+
+# ONNX Runtime reports to Microsoft on each model that it loads, unless this is set before it is
+# imported. Its own function to turn that off comes too late.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from foveate.client import AsyncClient, Client

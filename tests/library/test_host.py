@@ -134,3 +134,10 @@ def test_one_that_is_dropped_gives_back_its_threads_and_memory(folder):
     del predictor
     gc.collect()
     wait_for(lambda: not held()[0] - threads and held()[1] == stagings)
+
+
+def test_onnx_runtime_is_told_to_send_no_telemetry():
+    """No model is loaded here, so nothing is sent even if this fails."""
+    code = "import foveate, os; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    unset = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=unset) == b"1\n"
