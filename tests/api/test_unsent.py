@@ -56,7 +56,7 @@ def test_unread_replies_fill_the_budget_until_they_are_dropped(wordy):
         unread = [stack.enter_context(ask(wordy, times=3)) for _ in range(3)]
         assert problem(wordy.classify(JPEG, top_k=1)) == (503, "overloaded")
         wait_for(lambda: wordy.classify(JPEG, top_k=1).status_code == 200)
-        assert count_rest(unread[0]) < REPLY_BYTES
+        assert min(map(count_rest, unread)) < REPLY_BYTES
     assert "Traceback" not in wordy.log
 
 

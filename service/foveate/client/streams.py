@@ -6,8 +6,9 @@ from contextlib import closing
 from typing import Generic, TypeVar
 
 from foveate.client.backlog import Backlog, Pictures, Taken
+from foveate.client.reading import GroupReader
 from foveate.errors import BoxOutside, ModelFailed, RequestError, TooManyViews
-from foveate.images.sources import Held, Loaded, Picture, is_one_picture, load
+from foveate.images.sources import Loaded, Picture, is_one_picture
 
 Value = TypeVar("Value")
 AskGroup = Callable[[Sequence[Loaded]], Awaitable[list[Value | RequestError]]]
@@ -70,6 +71,7 @@ async def in_order(
         raise TypeError("This takes many pictures, such as a list of paths, and was given one.")
     if in_flight < 1:
         raise ValueError("in_flight must be at least 1.")
+    reader = GroupReader()
     room = asyncio.Semaphore(in_flight)
     flying: asyncio.Queue[asyncio.Task[list[Outcome[Value]]] | None] = asyncio.Queue()
 
@@ -79,7 +81,7 @@ async def in_order(
                 while group := await backlog.next_group():
                     for _ in group:
                         await room.acquire()
-                    flying.put_nowait(asyncio.create_task(_outcomes_of(ask, group)))
+                    flying.put_nowait(asyncio.create_task(_outcomes_of(ask, reader, group)))
         finally:
             flying.put_nowait(None)
 
@@ -93,23 +95,19 @@ async def in_order(
                 yield outcome
         await feeding  # raises what `pictures` raised
     finally:
+        reader.close()
         tasks = [feeding, *filter(None, (flying.get_nowait() for _ in range(flying.qsize())))]
         for each in tasks:
             each.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _outcomes_of(ask: AskGroup[Value], group: list[Taken]) -> list[Outcome[Value]]:
-    files = await asyncio.to_thread(lambda: [_load(held) for _, held in group])
+async def _outcomes_of(
+    ask: AskGroup[Value], reader: GroupReader, group: list[Taken]
+) -> list[Outcome[Value]]:
+    files = await reader.read(group)
     answers = iter(await ask([file for file in files if not isinstance(file, OSError)]))
     return [
         Outcome(picture, file if isinstance(file, OSError) else next(answers))
         for (picture, _), file in zip(group, files, strict=True)
     ]
-
-
-def _load(held: Held | OSError) -> Loaded | OSError:
-    try:
-        return held if isinstance(held, OSError) else load(held)
-    except OSError as error:
-        return error.with_traceback(None)

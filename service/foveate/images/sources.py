@@ -30,7 +30,7 @@ class Bitmap:
         if isinstance(source, Image.Image):
             self._source, self.uncompressed = source, _save_image(source, compress=False)
         elif source.dtype == np.uint8 and source.shape[2:] != (4,):
-            self.uncompressed = file = netpbm(_packed(source).data, source.shape)
+            self.uncompressed = file = _netpbm_of(source)
             self._source = np.ndarray(source.shape, np.uint8, file, len(file) - source.size)
         else:
             self._source, self.uncompressed = source.copy(), _save_tiff(source, compress=False)
@@ -113,11 +113,18 @@ def _checked(array: Array) -> Array:
     return array
 
 
-def _packed(array: Array) -> np.ndarray:
-    """Returns the array with its samples side by side. It copies them only if they are not."""
-    if array.ndim == 3 and array.strides[2] != 1:  # as in OpenCV's frame[..., ::-1]
-        return np.dstack([array[..., channel] for channel in range(3)])  # four times as quick
-    return np.ascontiguousarray(array)
+def _netpbm_of(array: Array) -> bytes:
+    if array.ndim == 2 or array.flags.c_contiguous:
+        return netpbm(np.ascontiguousarray(array).data, array.shape)
+    # NumPy would copy a view such as OpenCV's frame[..., ::-1] three bytes at a time.
+    head = netpbm(b"", array.shape)
+    file = io.BytesIO(head.ljust(len(head) + array.size))
+    with file.getbuffer() as memory:
+        pixels = np.frombuffer(memory, np.uint8, offset=len(head)).reshape(array.shape)
+        for channel in range(3):
+            pixels[..., channel] = array[..., channel]
+        del pixels
+    return file.getvalue()
 
 
 def _save_tiff(array: Array, compress: bool) -> bytes:
