@@ -21,7 +21,7 @@ class Listed:
         batch, size = [], 0
         for item in self._items:
             batch.append(item)
-            size += item.size
+            size += item[2]
             if len(batch) >= self._batch or size >= BATCH_BYTES:
                 break
         return batch or None
@@ -35,7 +35,8 @@ class Streamed:
 
     def __init__(self, items: Iterator[Item], batch: int, wake: Callable[[], None]) -> None:
         self._batch, self._wake = batch, wake
-        self._room = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()  # it is quicker to enter than its Condition is
+        self._room = threading.Condition(self._lock)
         self._items: list[Item] = []
         self._bytes, self._wanted = 0, 1
         self._ended = False
@@ -49,7 +50,7 @@ class Streamed:
 
         It gives None at the end. The iterator's error is raised after all that came before it.
         """
-        with self._room:
+        with self._lock:
             self._wanted = max(1, in_flight * _GATHER)
             if self._ended and not self._items:
                 if self._error and not in_flight:
@@ -62,7 +63,7 @@ class Streamed:
             return batch
 
     def close(self) -> None:
-        with self._room:
+        with self._lock:
             self._ended = True
             self._room.notify()
 
@@ -72,9 +73,9 @@ class Streamed:
     def _read(self, items: Iterator[Item]) -> None:
         try:
             for item in items:
-                with self._room:
+                with self._lock:
                     self._items.append(item)
-                    self._bytes += item.size
+                    self._bytes += item[2]
                     if (full := self._is_full()) or len(self._items) == self._wanted:
                         self._wake()
                     if full:

@@ -1,6 +1,8 @@
 """Turns pictures' results into NumPy columns, with a row for each picture."""
 
+import functools
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +12,7 @@ from foveate.library.pictures import Fault
 from foveate.library.pipeline import Result
 from foveate.repository.store import StoredModel
 from foveate.tasks.base import RowTask, Selection
-from foveate.tasks.classify import Classify, Ranked
+from foveate.tasks.classify import Classify
 
 Columns: TypeAlias = dict[str, np.ndarray]
 
@@ -41,21 +43,23 @@ def columns_of(
 
 def _ranked(outputs: Sequence[Any], head: Classify, selection: Selection) -> Columns:
     """A threshold with no `top_k` would give a column for every label, so the longest row rules."""
-    ranked: list[Ranked] = [each or ([], []) for each in outputs]
+    indexes = [each[0] if each else () for each in outputs]
+    scores = [each[1] if each else () for each in outputs]
+    counts = np.fromiter(map(len, indexes), int, len(indexes))
     width = min(selection.top_k or 0, head.width)
     if selection.threshold is not None and width == head.width:
-        width = max((len(indexes) for indexes, _ in ranked), default=0)
-    filled = np.arange(width) < np.array([len(indexes) for indexes, _ in ranked], int)[:, None]
-    indexes = [index for each, _ in ranked for index in each]
-    columns = {
-        "index": np.full(filled.shape, -1, np.int64),
-        "label": np.full(filled.shape, None, object),
-        "score": np.full(filled.shape, np.nan, np.float32),
-    }
-    columns["index"][filled] = indexes
-    columns["label"][filled] = np.array([head.labels[index] for index in indexes], object)
-    columns["score"][filled] = [score for _, each in ranked for score in each]
-    return columns
+        width = counts.max(initial=0)
+    filled = np.arange(width) < counts[:, None]
+    index, score = np.full(filled.shape, -1, np.int64), np.full(filled.shape, np.nan, np.float32)
+    index[filled] = np.fromiter(chain.from_iterable(indexes), np.int64)
+    score[filled] = np.fromiter(chain.from_iterable(scores), np.float32)
+    return {"index": index, "label": _labels_and_none(head)[index], "score": score}
+
+
+@functools.lru_cache(maxsize=8)
+def _labels_and_none(head: Classify) -> np.ndarray:
+    """The index -1 picks the None at the end."""
+    return np.array([*head.labels, None], object)
 
 
 def _message(fault: Fault) -> str:

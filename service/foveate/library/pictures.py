@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from itertools import repeat, zip_longest
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -22,24 +22,17 @@ Edges: TypeAlias = Iterable[float] | None
 Fault: TypeAlias = RequestError | OSError
 Loaded: TypeAlias = bytes | Claim | Fault
 """It is a file, pixels that need no decoder, or the reason that there is neither."""
+Source: TypeAlias = sources.Held | Claim | Fault
+Item: TypeAlias = tuple[Source, Box | None, int]
+"""It has a picture as it was when the caller gave it, its box, and the bytes that it holds."""
 
 
-class Item(NamedTuple):
-    """One picture as it was when the caller gave it."""
-
-    source: sources.Held | Claim | Fault
-    box: Box | None = None
-
-    @property
-    def size(self) -> int:
-        """It holds this many bytes. A path holds none, since its file is read later."""
-        source = self.source
-        return size_of(source.uncompressed if isinstance(source, sources.Bitmap) else source)
-
-
-def size_of(source: object) -> int:
+def size_of(source: Source) -> int:
+    """A path holds no bytes, since its file is read later."""
     if isinstance(source, bytes):
         return len(source)
+    if isinstance(source, sources.Bitmap):
+        return len(source.uncompressed)
     return len(source.payload[0]) if isinstance(source, Claim) else 0
 
 
@@ -59,18 +52,18 @@ def _take(picture: Picture, edges: Edges) -> Item:
         if picture is None:
             raise EmptyBody("There is no picture: its value is None.")
         box = None if edges is None else sources.box_of(edges)
-        return Item(picture if isinstance(picture, bytes | str) else _held(picture), box)
+        source = picture if isinstance(picture, (bytes, str)) else _held(picture)
+        return source, box, size_of(source)
     except (RequestError, OSError) as error:
-        return Item(error.with_traceback(None))
+        return error.with_traceback(None), None, 0
     except (ValueError, SyntaxError) as error:  # Pillow reads a file late, and has both for damage
-        return Item(CorruptImage(str(error)))
+        return CorruptImage(str(error)), None, 0
 
 
-def load(item: Item, max_bytes: int) -> Loaded:
-    source = item.source
+def load(source: Source, max_bytes: int) -> Loaded:
     if isinstance(source, bytes):
         return source if len(source) <= max_bytes else _too_large(max_bytes)
-    if isinstance(source, Claim | RequestError | OSError):
+    if isinstance(source, (Claim, RequestError, OSError)):
         return source
     if isinstance(source, sources.Bitmap):
         return source.uncompressed

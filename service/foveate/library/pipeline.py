@@ -1,26 +1,26 @@
 """Takes a batch of pictures to the device, as files or as pixels, and brings their results back."""
 
+import functools
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from foveate import decoders
-from foveate.core.batches import JobState
 from foveate.core.jobs import Job, JobStatus, View, views_of
 from foveate.decoders.base import PIXELS, Claim, DecoderSpec, claim_pixels
 from foveate.errors import RequestError
 from foveate.images import formats, limits
 from foveate.images.decode import decode, decode_regions, read_size
-from foveate.images.geometry import Box
+from foveate.images.geometry import Box, Size
 from foveate.images.records import MAX_PIXELS, Picture
 from foveate.images.upload import Upload
 from foveate.library import pictures
 from foveate.library.pictures import Fault, Item, Loaded
 from foveate.library.runner import MODEL_ID, Runner
-from foveate.library.staging import BATCH_BYTES, Staging, address_of
+from foveate.library.staging import BATCH_BYTES, Payload, Staging, address_of
 from foveate.settings import Settings
 from foveate.system.cores import cpu_quota
 from foveate.tasks.base import Selection
@@ -32,20 +32,27 @@ Result: TypeAlias = tuple[Any, ...] | Fault
 _WAITING_THREADS = 6  # they wait for the device with their pixels, while the others decode
 
 
-class Request(NamedTuple):
+class Request:
     """Says what is wanted of every picture in one call."""
 
-    signature: Signature
-    selections: tuple[Selection, ...]
-    bits: int | None
-    max_side: int
-    is_unwanted: Callable[[], bool]
+    def __init__(
+        self,
+        signature: Signature,
+        selections: tuple[Selection, ...],
+        bits: int | None,
+        max_side: int,
+        max_megapixels: float,
+        is_unwanted: Callable[[], bool],
+    ) -> None:
+        self.bits, self.is_unwanted = bits, is_unwanted
 
+        @functools.lru_cache(maxsize=1024)  # most pictures have one of a few sizes
+        def views(stored: tuple[int, int, int], full: Size | None, box: Box | None) -> list[View]:
+            limits.check_megapixels(full or stored[:2], max_megapixels)
+            claim, model = Claim(*stored, (), full_size=full), (MODEL_ID, signature, selections)
+            return views_of(claim, [model], [box] if box else (), max_side)
 
-class _ForDevice(NamedTuple):
-    spec: DecoderSpec
-    claim: Claim
-    views: list[View]
+        self.views = views
 
 
 class Pipeline:
@@ -61,7 +68,14 @@ class Pipeline:
 
     def run(self, items: Sequence[Item], request: Request) -> list[Result]:
         """Waits for the results. Several threads call this at once, so that batches overlap."""
-        return [each for part in self._loaded(items, request) for each in self._run(part, request)]
+        results: list[Result] = []
+        staging = self._staging()
+        while len(results) < len(items) and not request.is_unwanted():
+            try:
+                results += self._run_first(items[len(results) :], staging, request)
+            finally:
+                staging.clear()
+        return results
 
     def close(self) -> None:
         """No thread may be in `run`."""
@@ -69,86 +83,61 @@ class Pipeline:
         for staging in self._stagings.values():
             staging.close()
 
-    def _loaded(
-        self, items: Sequence[Item], request: Request
-    ) -> Iterator[list[tuple[Loaded, Box | None]]]:
-        """Reads the files in parts, so that large ones don't fill the memory."""
-        part, size, max_bytes = [], 0, self._settings.max_body_bytes
-        for item in items:
-            part.append((loaded := pictures.load(item, max_bytes), item.box))
+    def _run_first(self, items: Sequence[Item], staging: Staging, request: Request) -> list[Result]:
+        """Takes as many as fill a batch's memory, which the size of a file tells only now."""
+        files, routes, size, max_bytes = [], [], 0, self._settings.max_body_bytes
+        for source, box, _ in items:
+            files.append(loaded := pictures.load(source, max_bytes))
+            routes.append(self._route(loaded, box, staging, request))
             if (size := size + pictures.size_of(loaded)) >= BATCH_BYTES:
-                yield part
-                part, size = [], 0
-                if request.is_unwanted():
-                    return
-        yield part
-
-    def _run(self, part: list[tuple[Loaded, Box | None]], request: Request) -> list[Result]:
-        routes = [self._route(loaded, box, request) for loaded, box in part]
-        for_device = [each for each in routes if isinstance(each, _ForDevice)]
-        states = iter(self._on_device(for_device, request, staged=True))
-        results: list[Result | Future[Result]] = []
-        for route, (loaded, box) in zip(routes, part, strict=True):
-            if not isinstance(route, _ForDevice):
-                results.append(route)
-            elif (state := next(states)).status == JobStatus.UNDECODABLE and type(loaded) is bytes:
-                results.append(self._to_core(loaded, box, request))
+                break
+        staging.flush()
+        places = [place for place, route in enumerate(routes) if type(route) is Job]
+        jobs = cast(list[Job], [routes[place] for place in places])
+        results: list[Any] = routes
+        for place, state in zip(places, self._runner.run(jobs, request.is_unwanted), strict=True):
+            if not state.status:
+                results[place] = state.outputs[0]
+            elif state.status == JobStatus.UNDECODABLE and isinstance(file := files[place], bytes):
+                results[place] = self._to_core(file, items[place][1], request)
             else:
-                results.append(_result_of(state))
-        return [each.result() if isinstance(each, Future) else each for each in results]
+                results[place] = state.status.error()
+        return [each.result() if type(each) is Future else each for each in results]
 
     def _route(
-        self, loaded: Loaded, box: Box | None, request: Request
-    ) -> _ForDevice | Future[Result] | Fault:
-        if isinstance(loaded, Exception):
-            return loaded
+        self, loaded: Loaded, box: Box | None, staging: Staging, request: Request
+    ) -> Job | Future[Result] | Fault:
         try:
-            if isinstance(loaded, Claim):
-                return self._for_device(PIXELS, loaded, box, request)
+            if not isinstance(loaded, bytes):
+                if isinstance(loaded, Claim):
+                    return self._job(PIXELS, loaded, box, staging.add, request)
+                return loaded
             upload = Upload([loaded])
             if choice := decoders.choose(self._decoders, upload, formats.identify(loaded)):
                 spec, claim = choice
-                if claim.full_size and box:  # a huge picture is cut before it is shrunk
+                if box and claim.full_size:  # a huge picture is cut before it is shrunk
                     limits.check_megapixels(claim.full_size, self._settings.max_megapixels)
                     if region := spec.claim(upload, box):
-                        return self._for_device(spec, region, None, request)
+                        return self._job(spec, region, None, staging.add, request)
                 elif not (claim.core_is_quicker and len(self._on_cores) < self._core_count):
-                    return self._for_device(spec, claim, box, request)
+                    return self._job(spec, claim, box, staging.add, request)
         except RequestError as error:
             return error.with_traceback(None)
         return self._to_core(loaded, box, request)
 
-    def _for_device(
-        self, spec: DecoderSpec, claim: Claim, box: Box | None, request: Request
-    ) -> _ForDevice:
-        limits.check_megapixels(claim.full_size or claim[:2], self._settings.max_megapixels)
-        model = MODEL_ID, request.signature, request.selections
-        views = views_of(claim, [model], [box] if box else (), request.max_side)
-        return _ForDevice(spec, claim, views)
-
-    def _on_device(
-        self, batch: Sequence[_ForDevice], request: Request, staged: bool
-    ) -> list[JobState]:
-        """The back end itself copies a picture that is not staged, which takes longer."""
-        payloads = [each.claim.payload for each in batch]
-        sizes = [sum(map(len, payload)) for payload in payloads]
-        addresses = self._staging().put(payloads, sizes) if staged and batch else []
-        rest = [
-            each[0] if len(each) == 1 else b"".join(each) for each in payloads[len(addresses) :]
-        ]
-        addresses += map(address_of, rest)
-        jobs = [
-            Job(
-                0,
-                Picture(address, 0 if spec is PIXELS else size, *claim[:3]),
-                views,
-                spec.name,
-                claim.slow,
-                claim.scratch_bytes,
-            )
-            for (spec, claim, views), address, size in zip(batch, addresses, sizes, strict=True)
-        ]
-        return self._runner.run(jobs, request.is_unwanted)
+    def _job(
+        self,
+        spec: DecoderSpec,
+        claim: Claim,
+        box: Box | None,
+        place: Callable[[Payload], tuple[int, int]],
+        request: Request,
+    ) -> Job:
+        """`place` gives the address and the size that the payload has for the device."""
+        views = request.views(stored := claim[:3], claim.full_size, box)
+        address, size = place(claim.payload)
+        picture = Picture._make((address, 0 if spec is PIXELS else size, *stored))
+        return Job(0, picture, views, spec.name, claim.slow, claim.scratch_bytes)
 
     def _staging(self) -> Staging:
         if (thread := threading.get_ident()) not in self._stagings:
@@ -174,11 +163,12 @@ class Pipeline:
                     (picture,), box = decode_regions(data, format, [box], request.bits), None
                 else:
                     picture = decode(data, format, request.bits)
-            pixels = self._for_device(PIXELS, claim_pixels(picture), box, request)
+            job = self._job(PIXELS, claim_pixels(picture), box, _in_place, request)
         except RequestError as error:
             return error.with_traceback(None)
-        return _result_of(*self._on_device([pixels], request, staged=False))
+        (state,) = self._runner.run([job], request.is_unwanted)
+        return state.status.error() if state.status else state.outputs[0]
 
 
-def _result_of(state: JobState) -> Result:
-    return state.status.error() if state.status else state.outputs[0]
+def _in_place(payload: Payload) -> tuple[int, int]:
+    return address_of(payload[0]), len(payload[0])

@@ -66,6 +66,7 @@ class Session:
             selections,
             bits,
             max_side or self.settings.max_side,
+            self.settings.max_megapixels,
             lambda: ended.is_set() or self._closing.locked(),
         )
         flying: deque[Future[list[Result]]] = deque()

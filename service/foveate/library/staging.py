@@ -28,21 +28,31 @@ class Staging:
         self._memory = mmap.mmap(self._fd, _SIZE)
         self._address = address_of(self._memory)
         self._unpin = backend.pin(self._fd, self._address, _SIZE)
+        self._parts: list[bytes | memoryview] = []
+        self._left_out: list[bytes | memoryview] = []
+        self._end = 0
 
-    def put(self, payloads: Sequence[Payload], sizes: Sequence[int]) -> list[int]:
-        """Copies as many as fit over what was there, and gives their addresses."""
-        parts: list[bytes | memoryview] = []
-        addresses, end = [], 0
-        for payload, size in zip(payloads, sizes, strict=True):
-            padding = _PADDING[-size % _ALIGNMENT]
-            if end + size > _SIZE or len(parts) + len(payload) >= _MAX_PARTS:
-                break
-            parts += (*payload, padding)
-            addresses.append(self._address + end)
-            end += size + len(padding)
-        if os.pwritev(self._fd, parts, 0) < end:
+    def add(self, payload: Payload) -> tuple[int, int]:
+        """Gives the address at which the payload will lie after `flush`, and its size.
+
+        One that does not fit stays where it is. The back end then copies it, which takes longer.
+        """
+        size, start = sum(map(len, payload)), self._end
+        if start + size > _SIZE or len(self._parts) + len(payload) >= _MAX_PARTS:
+            self._left_out.append(whole := payload[0] if len(payload) == 1 else b"".join(payload))
+            return address_of(whole), size
+        self._parts += payload
+        self._parts.append(padding := _PADDING[-size % _ALIGNMENT])
+        self._end += size + len(padding)
+        return self._address + start, size
+
+    def flush(self) -> None:
+        if self._parts and os.pwritev(self._fd, self._parts, 0) < self._end:
             raise MemoryError("There is no memory left for a batch's files")
-        return addresses
+
+    def clear(self) -> None:
+        """Call this once the device has let go of what was added."""
+        self._parts, self._left_out, self._end = [], [], 0
 
     def close(self) -> None:
         self._unpin()

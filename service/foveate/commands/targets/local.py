@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import gc
 import logging
 from bisect import bisect_left
 from collections import deque
@@ -21,6 +22,9 @@ from foveate.repository.store import Store
 from foveate.system import heap
 from foveate.tasks import TaskName
 from foveate.tasks.classify import Classify
+
+# With Python's usual 700, the collector walks the jobs in flight for a quarter of the time.
+_YOUNG_OBJECTS = 50_000
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +58,7 @@ def _take_over(setting: str) -> str:
         log.warning("Using only %s. For several devices, run a service and pass --url.", device)
     devices.take_over(device)
     heap.keep_freed_memory()
+    gc.set_threshold(_YOUNG_OBJECTS)
     return setting.partition(":")[0]
 
 
