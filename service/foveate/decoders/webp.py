@@ -36,5 +36,5 @@ def claim(upload: Upload, box: Box | None = None) -> Claim | None:
     )
 
 
-SPEC = DecoderSpec("cuda-webp", "WEBP", claim, slots=4, gather=1)
+SPEC = DecoderSpec("cuda-webp", "WEBP", claim, slots=8, gather=2)
 """A batch takes long and leaves most of the GPU idle, so several start without delay."""
