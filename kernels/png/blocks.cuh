@@ -69,8 +69,9 @@ __device__ int read_dynamic_codes(const Picture& picture, Codes& codes, int posi
   code.build(lengths, LENGTH_SYMBOLS, [](int number) { return length_or_run(number); });
   if (!code.is_complete()) return DAMAGED;
 
+  position += 3 * stated;
   if (threadIdx.x == 0)
-    end = read_lengths({picture.stream, position + 3 * stated}, code, lengths, literals + distances);
+    end = read_lengths({picture.stream, position}, code, lengths, literals + distances);
   __syncthreads();
   if (end == DAMAGED) return DAMAGED;
   codes.build(lengths, literals, distances);

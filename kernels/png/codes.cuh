@@ -88,7 +88,9 @@ struct Code {
   __device__ bool is_complete() const { return ends[MAX_CODE_BITS] == 1 << MAX_CODE_BITS; }
 
   // Whether it has no code, or only one, of one bit. A block's distances may be coded so.
-  __device__ bool is_trivial() const { return counts[1] <= 1 && end_indexes[MAX_CODE_BITS] == counts[1]; }
+  __device__ bool is_trivial() const {
+    return counts[1] <= 1 && end_indexes[MAX_CODE_BITS] == counts[1];
+  }
 
   // All threads must call it. `meaning` gives the Symbol for each number below `count`.
   template <typename Meaning>
@@ -100,7 +102,7 @@ struct Code {
       const int length = lengths[number];
       if (!length) continue;
       atomicAdd(counts + length, 1);
-      int index = 0;  // counts the codes before this one. No code is a length of 0, and sorts last.
+      int index = 0;  // of the codes before this one. A length of 0 wraps round, so none counts.
       for (int other = 0; other < count; ++other)
         index += unsigned(lengths[other] - 1) < unsigned(length - (other >= number));
       Symbol symbol = meaning(number);

@@ -69,7 +69,8 @@ KERNEL(EXPAND_THREADS, 1) expand(const Job* jobs) {
       int entry = links[i];
       while (entry >= LINK) links[i] = entry = links[entry - LINK];
       picture.rows[first + i] = entry;
-      mine = mine + Checksum{unsigned(entry), (unsigned long long)(picture.size - first - i) * entry};
+      const unsigned long long weight = picture.size - first - i;
+      mine = mine + Checksum{unsigned(entry), weight * entry};
     }
   }
   prefix_sum(mine, total);

@@ -130,7 +130,7 @@ class Inflater {
   }
 
   // Bounds the time that a picture can hold up its batch, which tiny blocks or codes that stay out
-  // of step would make long. A photo takes about a tenth of this.
+  // of step would make long. A photo takes about a tenth of this, and pure noise half.
   static constexpr int ROUNDS_FOR_CODES = 8;  // to build them takes about as long
   __device__ int max_rounds() const { return 1024 + stream_bits / 1024 + picture.size / 8192; }
 

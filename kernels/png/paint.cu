@@ -62,7 +62,8 @@ __device__ inline int on_white(int level, int opacity) {
 
 // Writes a group's pixels at `target`, but no more than `count`.
 template <int CHANNELS>
-__device__ void write(const Header& header, Group<CHANNELS> group, unsigned char* target, int count) {
+__device__ void write(const Header& header, Group<CHANNELS> group, unsigned char* target,
+                      int count) {
   Group<3> bgr{};
 #pragma unroll
   for (int pixel = 0; pixel < 4; ++pixel) {
@@ -109,12 +110,14 @@ __device__ void paint_band(const Job& job, const Picture& picture, const Header&
       G above{};
       if (row > 0) above = recent[number % 2][row - 1];
       else if (y > 0) above = G::load(picture.rows, at - header.row_bytes);
-      const G left = number ? recent[1 - number % 2][row] : G{}, corner = number ? corners[row] : G{};
+      const G left = number ? recent[1 - number % 2][row] : G{};
+      const G corner = number ? corners[row] : G{};
       const G plain =
           unfilter<CHANNELS>(picture.rows[start], G::load(picture.rows, at), left, above, corner);
       recent[number % 2][row] = plain;
       corners[row] = above;
-      if (row == rows - 1) plain.store(picture.rows + at, bytes - number * G::BYTES);  // for the next band
+      const bool lies_above_next_band = row == rows - 1;
+      if (lies_above_next_band) plain.store(picture.rows + at, bytes - number * G::BYTES);
       const int x = number * 32 / header.depth;
       write(header, plain, job.target + 3 * (y * width + x), width - x);
     }

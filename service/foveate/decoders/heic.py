@@ -184,4 +184,5 @@ def _arrange(
     return Layout._make(fields), tiles
 
 
-SPEC = DecoderSpec("nvdec-heic", "HEIF", claim, slots=4, max_batch=1, gather=0)
+# The driver serves about one tile at a time, so more slots would only cost CPU time.
+SPEC = DecoderSpec("nvdec-heic", "HEIF", claim, slots=3, max_batch=1, gather=0)

@@ -152,4 +152,4 @@ def _appearance(depth: int, colour_type: int, metadata: bytes, transparency: byt
     return _Appearance(shown.orientation, bytes(shown.bgr), transparent)
 
 
-SPEC = DecoderSpec("cuda-png", "PNG", claim)
+SPEC = DecoderSpec("cuda-png", "PNG", claim, slots=3)
