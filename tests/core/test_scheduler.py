@@ -92,6 +92,17 @@ def test_slow_files_take_no_slot_from_quick_ones():
     assert (last, scheduler.next_batch(0).states) == (None, [quick])
 
 
+def test_slow_files_leave_memory_for_quick_ones():
+    one = model(sizes=(64,))
+    large = [
+        job(one, slow=True, decoder=name, scratch_bytes=PICTURE_BYTES) for name in [*SPECS] * 30
+    ]
+    scheduler = scheduler_with(*large, pictures=48)
+    assert sum(len(each.states) for each in iter(lambda: scheduler.next_batch(0), None)) == 21
+    scheduler.add(quick := job(one))
+    assert scheduler.next_batch(0).states == [quick]
+
+
 @pytest.mark.parametrize("same_model", [True, False])
 def test_a_job_of_many_boxes_lets_others_in_between_its_batches(same_model):
     one = model(sizes=(4,))

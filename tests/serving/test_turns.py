@@ -8,7 +8,7 @@ from foveate.repository.choosing import begin_trial
 from foveate.repository.store import Store
 from foveate.repository.versions import Trial
 from tests.support import heads, models
-from tests.support.pictures import JPEG
+from tests.support.pictures import JPEG, card, encoded
 from tests.support.server import problem, wait_for, with_module
 
 BOXES = "&".join(f"box=0,0,{20 + index},20" for index in range(256))
@@ -48,6 +48,23 @@ def test_many_boxes_hold_up_nobody_and_end_when_their_client_leaves(start, tmp_p
         assert waiting() > 256
     wait_for(lambda: waiting() == 0)
     assert server.metric("foveate_images_inferred_total", model="slow") < 256
+
+
+def test_a_style_that_nobody_waits_for_is_stopped_midway(start, tmp_path):
+    blurs = [
+        models.node("Conv", [f"x{n}", "blur"], [f"x{n + 1}"], pads=[15] * 4) for n in range(12)
+    ]
+    constants = {"blur": np.eye(3, dtype="f")[..., None, None] * np.full((31, 31), 1 / 961, "f")}
+    sides = [1, 3, "H", "W"]
+    graph = models.graph(blurs, {"x0": sides}, {"x12": sides}, constants)
+    models.store(tmp_path / "blur", graph, models.style_manifest())
+    server = start(models=tmp_path, device="cpu", request_timeout=60)
+    with server.begin(encoded(card((2000, 2000))), path="/stylize"):
+        server.wait_for_queue(1)
+        wait_for(lambda: server.metric("foveate_images_decoded_total"))
+    assert server.http.post("/stylize", content=encoded(card((16, 16)))).status_code == 200
+    assert server.metric("foveate_images_inferred_total") == 1
+    assert "ERROR" not in server.log
 
 
 def test_a_reply_holds_only_so_many_predictions(start):

@@ -105,6 +105,9 @@ class Backend(Protocol):
     def submit(self, model: Model, views: Views, as_jpeg: bool) -> Work[Inference]:
         """Starts what `model.run` does, and does not wait."""
 
+    def interrupt(self, work: Work[Inference]) -> None:
+        """Ends a run that nobody wants, if the device can. Its `result` may then raise."""
+
     def in_use(self) -> AbstractContextManager[object]:
         """Submit and collect work within this, which keeps out a load that must be alone."""
 

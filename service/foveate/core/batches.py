@@ -53,6 +53,12 @@ class JobState:
         """Gives the job up. It still gets a result, once the device has let go of it."""
         self.fail(JobStatus.DROPPED)
 
+    def is_wanted(self, now: float) -> bool:
+        """Says whether it should go on. It is cancelled if its deadline has passed."""
+        if self.job.deadline < now:
+            self.cancel()
+        return not self.status
+
     def result(self) -> JobResult:
         if self.status:
             return JobResult(self.job.id, self.status)
@@ -78,3 +84,7 @@ class RunBatch(NamedTuple):
     is_shadow: bool
     views: list[tuple[JobState, int]]
     started: float
+
+    def is_wanted(self, now: float) -> bool:
+        """A shadow's deadline is only for its start."""
+        return self.is_shadow or any(state.is_wanted(now) for state, _ in self.views)

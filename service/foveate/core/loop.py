@@ -91,6 +91,9 @@ class Loop:
         if (now := time.monotonic()) > self._swept_at + _SWEEP_SECONDS:
             self._swept_at = now
             self._scheduler.drop_unwanted(now)
+            for batch, work, _ in self._in_flight:
+                if isinstance(batch, RunBatch) and not batch.is_wanted(now):
+                    self._backend.interrupt(work)
             self._observer.waiting(self._scheduler.waiting_views())
 
     def _submit(self, batch: DecodeBatch | RunBatch) -> None:
@@ -165,6 +168,8 @@ class Loop:
 
     def _fail(self, batch: DecodeBatch | RunBatch, error: Exception) -> None:
         self._backend.check_health()  # it also waits for any work that was half queued
+        if isinstance(batch, RunBatch) and not batch.is_wanted(time.monotonic()):
+            return  # it was interrupted
         if isinstance(batch, DecodeBatch):
             states, title = batch.states, f"the {batch.decoder} decoder"
         else:

@@ -21,6 +21,7 @@ from foveate.decoders.base import DecoderSpec
 from foveate.system.allocator import Allocator
 
 _ALIGNMENT = 256
+_SLOW_SHARE = 7 / 8  # of the memory, so that quick files never wait for a slow one to end
 _BATCHES_AHEAD = 2  # decoding pauses for a model that has this many full batches waiting
 # Below this size a padded batch costs little more than an exact one.
 _WORTH_TRIMMING, _MIN_FILL = 16, 0.8
@@ -70,6 +71,8 @@ class Scheduler:
         self._in_flight: dict[object, int] = defaultdict(int)
         """It counts the batches of each decoder's two queues, and of each kind of run."""
         self._running: list[LoadedModel] = []
+        self._slow_bytes = 0
+        """The slow batches that are in flight hold this much memory."""
         self._finished: list[JobState] = []
         self._last_answer_started = self._shadows_rested_at = 0.0
 
@@ -103,6 +106,8 @@ class Scheduler:
 
     def end_decode(self, batch: DecodeBatch) -> None:
         self._in_flight[batch.decoder, batch.slow] -= 1
+        if batch.slow:
+            self._slow_bytes -= sum(each.pixel_bytes + each.scratch_bytes for each in batch.states)
         if batch.scratch:
             self._memory.free(batch.scratch[0])
         for state in batch.states:
@@ -130,9 +135,10 @@ class Scheduler:
         waiting, self._to_decode = self._to_decode, {}
         for queue in waiting.values():
             for state in queue:
-                if state.job.deadline < now:
-                    state.cancel()
-                self.add(state)
+                if state.is_wanted(now):
+                    self.add(state)
+                else:
+                    self._finished.append(state)
         self._to_run = self._still_wanted(self._to_run, now)
         self._to_shadow = self._still_wanted(self._to_shadow, now)
 
@@ -176,12 +182,17 @@ class Scheduler:
         scratch = [*accumulate([state.scratch_bytes for state in states], initial=0)]
         sizes = [a + b for a, b in zip(pixels, scratch, strict=True)]
         count = max(1, bisect.bisect(sizes, self._batch_bytes) - 1)
+        if slow and self._slow_bytes:
+            room = _SLOW_SHARE * self._memory_bytes - self._slow_bytes
+            if (count := min(count, bisect.bisect(sizes, room) - 1)) < 1:
+                return None
         while (start := self._memory.allocate(sizes[count])) is None:
             self._to_shadow = self._still_wanted(self._to_shadow, float("inf"))
             if not (count := count // 2):
                 return None
         if scratch[count]:  # it is freed before the pixels are
             self._memory.split(start, pixels[count])
+        self._slow_bytes += sizes[count] * slow
         block = Block(start, count)
         for state in states[:count]:
             state.block = block
@@ -226,12 +237,10 @@ class Scheduler:
         kept = {model: _ModelQueue() for model in queues}
         for model, queue in queues.items():
             for state, indexes in queue.jobs:
-                if state.job.deadline < now:
-                    state.cancel()
-                if state.status:
-                    self._retire(state, len(indexes))
-                else:
+                if state.is_wanted(now):
                     kept[model].add(state, indexes)
+                else:
+                    self._retire(state, len(indexes))
         return {model: queue for model, queue in kept.items() if queue.views}
 
     def _retire(self, state: JobState, views: int) -> None:

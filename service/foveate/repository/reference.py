@@ -1,6 +1,7 @@
 """What a stored model means: its graph on ONNX Runtime, fed by Pillow's resize."""
 
 import numpy as np
+from onnxruntime import RunOptions
 
 from foveate.errors import ModelError
 from foveate.images.geometry import Window
@@ -18,9 +19,11 @@ class Reference:
         self.has_instance_norm = instance_norm.has_instance_norm(graph)
         self._session = files.open_session(graph, steady_shape=not stored.manifest.is_style)
 
-    def infer(self, tensor: np.ndarray, window: Window) -> np.ndarray:
+    def infer(
+        self, tensor: np.ndarray, window: Window, options: RunOptions | None = None
+    ) -> np.ndarray:
         """Gives rows before their activation, or a style's packed BGR pixels within `window`."""
-        (outputs,) = files.run(self._session, tensor)
+        (outputs,) = files.run(self._session, tensor, options)
         is_style = self.signature.is_style
         if len(outputs) != len(tensor) or (is_style and outputs.shape != tensor.shape):
             raise ModelError(f"The graph turns a tensor of {tensor.shape} into {outputs.shape}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 from foveate.core.batches import JobState, RunBatch
 from foveate.core.models import LoadedModel
@@ -52,5 +53,5 @@ class Recorder(Observer):
         """The jobs of a batch share most of their times, and each time is observed once."""
         times = [state.stage_seconds for state in states if not state.status]
         for stage, column in zip(self._stages, zip(*times, strict=True), strict=False):
-            for seconds, count in Counter(column).items():
-                stage.observe(seconds, count)
+            for seconds, same in groupby(column):
+                stage.observe(seconds, len(list(same)))

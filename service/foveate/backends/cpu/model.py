@@ -32,11 +32,13 @@ class CpuModel:
         self.instance_norm = "native" if reference.has_instance_norm else None
         self.fallbacks = {"batching": unbatchable} if unbatchable else {}
 
-    def run(self, views: Views, as_jpeg: bool = False) -> Inference:
+    def run(
+        self, views: Views, as_jpeg: bool = False, options: onnxruntime.RunOptions | None = None
+    ) -> Inference:
         start = time.monotonic_ns()
         tensor = np.stack([self._preprocess(view) for view in views])
         prepared = time.monotonic_ns()
-        outputs = self._reference.infer(tensor, window_of(views[0]))
+        outputs = self._reference.infer(tensor, window_of(views[0]), options)
         return Inference(outputs, prepared - start, time.monotonic_ns() - prepared)
 
     def close(self) -> None:

@@ -61,6 +61,9 @@ class CudaBackend:
         # A style may grow its buffers, and its JPEG encoder waits for the GPU.
         return self._style_threads.submit(model.run, views, as_jpeg)
 
+    def interrupt(self, work: Work[Inference]) -> None:
+        """A GPU can't take work back, and soon finishes it."""
+
     def in_use(self) -> AbstractContextManager[object]:
         cupy.cuda.runtime.setDevice(0)  # a new thread has no CUDA context yet
         return capture.shared()

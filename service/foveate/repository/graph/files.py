@@ -36,9 +36,15 @@ def open_session(model: onnx.ModelProto, steady_shape: bool = True) -> onnxrunti
         raise ModelError(f"ONNX Runtime refuses the graph: {one_line(error)}") from None
 
 
-def run(session: onnxruntime.InferenceSession, tensor: np.ndarray) -> list[np.ndarray]:
+def run(
+    session: onnxruntime.InferenceSession,
+    tensor: np.ndarray,
+    options: onnxruntime.RunOptions | None = None,
+) -> list[np.ndarray]:
     try:
-        outputs: list[np.ndarray] = session.run(None, {session.get_inputs()[0].name: tensor})
+        outputs: list[np.ndarray] = session.run(
+            None, {session.get_inputs()[0].name: tensor}, options
+        )
     except Exception as error:  # its exceptions share no base class
         raise ModelError(f"ONNX Runtime failed: {one_line(error)}") from None
     return outputs
