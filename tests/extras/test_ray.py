@@ -12,7 +12,10 @@ from tests.support.pictures import ROOT, assert_close, card, encoded, numbered
 from tests.support.ray_cluster import cluster
 from tests.support.server import problem, wait_for
 
-pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
+pytestmark = [
+    pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra"),
+    pytest.mark.filterwarnings("ignore::DeprecationWarning"),  # Ray Serve's own, as it is imported
+]
 CLIENTS = 16
 
 
