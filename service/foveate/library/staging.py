@@ -11,9 +11,9 @@ from foveate.settings import MIB
 
 Payload = Sequence[bytes | memoryview]
 
-BATCH_BYTES = 12 * MIB
+BATCH_BYTES = 16 * MIB
 """A batch ends with the picture that brings it to this size."""
-_SIZE = 16 * MIB
+_SIZE = 20 * MIB
 _ALIGNMENT = 64
 _PADDING = [bytes(size) for size in range(_ALIGNMENT)]
 _MAX_PARTS = os.sysconf("SC_IOV_MAX")
@@ -30,6 +30,11 @@ class Staging:
         self._unpin = backend.pin(self._fd, self._address, _SIZE)
         self._parts: list[bytes | memoryview] = []
         self._left_out: list[bytes | memoryview] = []
+        self._spent: list[bytes | memoryview] = []
+        """The last batch's files are freed one by one, as the next ones are read into their place.
+
+        If all went at once, glibc would give their pages back, and each read would fault anew.
+        """
         self._end = 0
 
     def add(self, payload: Payload) -> tuple[int, int]:
@@ -41,6 +46,7 @@ class Staging:
         if start + size > _SIZE or len(self._parts) + len(payload) >= _MAX_PARTS:
             self._left_out.append(whole := payload[0] if len(payload) == 1 else b"".join(payload))
             return address_of(whole), size
+        del self._spent[-len(payload) - 1 :]
         self._parts += payload
         self._parts.append(padding := _PADDING[-size % _ALIGNMENT])
         self._end += size + len(padding)
@@ -52,7 +58,7 @@ class Staging:
 
     def clear(self) -> None:
         """Call this once the device has let go of what was added."""
-        self._parts, self._left_out, self._end = [], [], 0
+        self._spent, self._parts, self._left_out, self._end = self._parts, [], [], 0
 
     def close(self) -> None:
         self._unpin()

@@ -19,7 +19,6 @@ from foveate.library.choosing import default_model, stored_model
 from foveate.library.pipeline import Result
 from foveate.library.session import Session
 from foveate.repository.store import Store
-from foveate.system import heap
 from foveate.tasks import TaskName
 from foveate.tasks.classify import Classify
 
@@ -57,7 +56,6 @@ def _take_over(setting: str) -> str:
     if others:
         log.warning("Using only %s. For several devices, run a service and pass --url.", device)
     devices.take_over(device)
-    heap.keep_freed_memory()
     gc.set_threshold(_YOUNG_OBJECTS)
     return setting.partition(":")[0]
 
