@@ -5,6 +5,7 @@ PyTorch's model is ResNet-50 with random weights, which take as long as trained 
 
 import io
 import itertools
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -75,7 +76,7 @@ def ray_data(setup, ours):
 
     from tests.support.ray_cluster import cluster
 
-    table = pyarrow.table({"bytes": [path.read_bytes() for path in setup.shard]})
+    table = pyarrow.table({"bytes": [path.read_bytes() for path in setup.shard[: 8 * _BATCH]]})
     parquet.write_table(table, file := setup.scratch / "shard.parquet", use_dictionary=False)
     node = {"num_cpus": max(3, CORES), "num_gpus": int(_GPU), "object_store_memory": 2**31}
     with cluster(node, FOVEATE_MODELS=str(setup.given.models.absolute())) as ray:
@@ -94,8 +95,10 @@ def ray_data(setup, ours):
         else:
             prepared = pictures.map(lambda row: {"image": _prepared(io.BytesIO(row["bytes"]))})
             results = prepared.map_batches(_ResNet, batch_size=_BATCH, **actor)
-        counts = (len(batch["index"]) for batch in results.iter_batches(batch_size=None))
-        return rate(counts, setup.seconds).partition(" ")[0]
+        with closing(
+            len(batch["index"]) for batch in results.iter_batches(batch_size=None)
+        ) as counts:
+            return rate(counts, setup.seconds).partition(" ")[0]
 
 
 PARTS = {

@@ -27,7 +27,7 @@ class _ToReplica:
 
 
 class Replica:
-    """Takes its settings from FOVEATE_* variables."""
+    """A replica takes its settings from the FOVEATE_* variables."""
 
     async def __init__(self) -> None:  # type: ignore[misc]  # Ray awaits it
         self._running = AsyncExitStack()

@@ -38,10 +38,12 @@ def read(archive):
     return {str(file).removeprefix(f"{archive}/"): file.read() for file in pictures_in([archive])}
 
 
-@pytest.fixture
-def job(server, command):
+@pytest.fixture(params=["here", "service"])
+def job(request, server, models_folder, command):
+    way = ["--url", server.url] if request.param == "service" else ["--models", models_folder]
+
     def run(*paths):
-        done = command("classify", *paths, "--url", server.url, "-o", "out.jsonl", "--resume")
+        done = command("classify", *paths, *way, "-o", "out.jsonl", "--resume")
         return done, list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
 
     return run
@@ -72,7 +74,9 @@ def test_a_job_labels_an_archive_and_resumes(server, job, name):
     assert done.returncode == 0 and "skipped 3 files" in done.stderr
     assert [row["file"] for row in rows] == [f"{name}/{inner}" for inner in FILES]
     expected = [server.classify(data).json()["predictions"][0] for data in FILES.values()]
-    assert [row["predictions"][0] for row in rows] == list(map(pytest.approx, expected))
+    assert [row["predictions"][0] for row in rows] == [
+        best | {"score": pytest.approx(best["score"], 0.01)} for best in expected
+    ]
     Path("out.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows[:2]))
     _, again = job(Path(name).absolute())
     assert [Path(row["file"]).name for row in again] == [Path(inner).name for inner in FILES]

@@ -2,8 +2,11 @@ import csv
 import io
 import json
 import os
+import signal
 import socket
 import subprocess
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -167,3 +170,17 @@ def test_a_url_is_not_taken_for_a_path(command):
     for words in (["s3://bucket/photos"], ["a.jpg", "-o", "s3://bucket/photos"]):
         result = command("classify", *words)
         assert result.returncode == 2 and "s3://bucket/photos is a URL" in result.stderr
+
+
+def test_with_no_url_a_pipe_is_answered_at_once_and_ctrl_c_is_no_crash(models_folder, album):
+    command = [*FOVEATE, "classify", "-", "--models", models_folder, "-o", "out.jsonl", "--resume"]
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's & ignores it
+    output = Path("out.jsonl")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, preexec_fn=heed_ctrl_c) as job:
+        job.stdin.write(b"=1+1.jpg\ngone.jpg\n")
+        job.stdin.flush()
+        wait_for(lambda: output.exists() and output.read_text().count("\n") == 2, 240)
+        job.send_signal(signal.SIGINT)
+        assert job.wait(60) == 130
+    again = subprocess.run(command, input="trip/b.PNG", capture_output=True, text=True)
+    assert again.stderr.endswith("1 of 3 files failed\n") and "one by one" not in again.stderr

@@ -54,13 +54,13 @@ def s3():
     server.stop()
 
 
-def labelled(ray, pictures, predictor=foveate.Predictor, actors=1, **options):
+def labelled(ray, pictures, predictor=foveate.Predictor, actors=None, **options):
     return pictures.map_batches(
         predictor,
         fn_constructor_args=("quadrants",),
         fn_kwargs={"top_k": 13} | options,
         batch_size=50,
-        compute=ray.data.ActorPoolStrategy(size=actors),
+        compute=actors and ray.data.ActorPoolStrategy(size=actors),
         num_cpus=1,
         resources={"seat": 1},  # so that no node holds two
         num_gpus=GPUS,

@@ -54,10 +54,11 @@ def test_each_answer_comes_while_the_source_waits(quadrants):
 
 @pytest.mark.parametrize(
     ("picture", "most"),
-    [(JPEG, 300), (np.zeros((2100, 2100, 3), np.uint8), 10)],
+    [(JPEG, 9 * 32), (np.zeros((2100, 2100, 3), np.uint8), 9 * 2)],
     ids=["file", "4MP"],
 )
 def test_an_endless_stream_is_read_only_a_little_way_ahead(quadrants, picture, most):
+    """Eight batches fly and one gathers. Each has at most 32 pictures here, or about 16 MiB."""
     taken, answered = itertools.count(1), 0
     pictures = (picture for _ in taken)
     for out in quadrants.stream(pictures):

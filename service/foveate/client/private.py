@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.05
 
 
 class _PrivateClient(Client):
-    """Its service stops when it is closed."""
+    """This client starts its own service, and stops that when it is closed."""
 
     def __init__(self, settings: Settings, models: Sequence[str]) -> None:
         with ExitStack() as stack:

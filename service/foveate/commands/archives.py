@@ -98,7 +98,7 @@ def _open_tar(archive: str) -> BinaryIO:
 
 
 def _tar_members(archive: str) -> Iterator[Member]:
-    """Reads a plain file's header itself, in a tenth of tarfile's time. tarfile reads the rest."""
+    """Reads a plain file's header itself, in a seventh of the time. tarfile reads the rest."""
     with _open_tar(archive) as file, tarfile.TarFile(fileobj=file) as tar:
         offset, unchecked = 0, None
         while True:

@@ -1,4 +1,4 @@
-"""Settings as flags."""
+"""Makes a command's flags from the settings, and reads them back."""
 
 import argparse
 from collections.abc import Iterable

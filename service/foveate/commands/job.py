@@ -1,4 +1,4 @@
-"""What `classify` and `embed` share: from paths, through a model, to an output."""
+"""Takes the files of `classify` or `embed` through a model, and to an output."""
 
 import argparse
 import sys
@@ -46,9 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser, output_help: str) -> None:
 
 
 class FileJob:
-    """The files that a command was given. Only the first have been found when work starts.
+    """Holds the files that a command was given. Work starts when the first have been found.
 
-    `formats` are those that the output may get, as their suffixes spell them.
+    `formats` lists the suffixes that the output may have, without their dots.
     """
 
     def __init__(

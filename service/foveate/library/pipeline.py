@@ -80,8 +80,9 @@ class Pipeline:
     def close(self) -> None:
         """No thread may be in `run`."""
         self._threads.shutdown()
-        for staging in self._stagings.values():
-            staging.close()
+        if not self._runner.failure:  # a lost device refuses every call
+            for staging in self._stagings.values():
+                staging.close()
 
     def _run_first(self, items: Sequence[Item], staging: Staging, request: Request) -> list[Result]:
         """Takes as many as fill a batch's memory, which the size of a file tells only now."""

@@ -47,7 +47,7 @@ class Runner:
         self._loop = Loop(self.backend, {MODEL_ID: LoadedModel(key, self.model, stored)}, calm)
         self._arrivals: deque[list[JobState]] = deque()
         self._closing = False
-        self._failure: Exception | None = None
+        self.failure: Exception | None = None
         self._thread = threading.Thread(target=self._turn, name="foveate-loop", daemon=True)
         self._thread.start()
 
@@ -65,10 +65,10 @@ class Runner:
         self._arrivals.append(states)
         self._loop.wake()
         while states and not waiter.done.wait(_POLL_SECONDS):
-            if self._failure:
+            if self.failure:
                 raise DeviceLost(
-                    f"The device has failed ({one_line(self._failure)}). Start the program again."
-                ) from self._failure
+                    f"The device has failed ({one_line(self.failure)}). Start the program again."
+                ) from self.failure
             for state in states if is_unwanted() else ():
                 state.cancel()
         return states
@@ -78,7 +78,7 @@ class Runner:
         self._closing = True
         self._loop.wake()
         self._thread.join()
-        if not self._failure:
+        if not self.failure:
             self.model.close()
 
     def _turn(self) -> None:
@@ -91,7 +91,7 @@ class Runner:
                         state.owner.done.set()
                 self._loop.wait()
         except Exception as error:
-            self._failure = error
+            self.failure = error
 
 
 def _own_device(setting: str) -> str:

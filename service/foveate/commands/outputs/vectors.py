@@ -1,4 +1,4 @@
-"""Embeddings as a .npy file, with an index beside it that says which row is which file."""
+"""Writes embeddings to a .npy file, and an index beside it that says which row is which file."""
 
 import io
 from collections.abc import Iterator, Sequence
