@@ -53,6 +53,6 @@ def test_a_workload_takes_connections_and_a_path():
         load.workload("fotos")
 
 
-@pytest.mark.parametrize("name", ["ceilings", "consistency", "cpu", "kernels", "soak.__main__"])
+@pytest.mark.parametrize("name", ["ceilings", "consistency", "kernels", "soak.__main__"])
 def test_what_a_benchmark_imports_from_the_service_exists(name):
     assert importlib.import_module(f"bench.{name}").__doc__

@@ -83,7 +83,11 @@ def test_a_roll_out_and_a_roll_back_under_load_lose_nothing(server, store):
 def test_a_request_gets_the_version_it_names_or_404(server, store):
     assert problem(server.classify(JPEG, version="2")) == (404, "unknown_model")
     roll_out(server, store, "2", "1")
-    assert [served(server, version=version) for version in ("", "1", "2")] == ["2", "1", "2"]
+    assert [served(server, **asked) for asked in ({}, {"version": 1}, {"version": 2})] == [
+        "2",
+        "1",
+        "2",
+    ]
     assert problem(server.classify(JPEG, version="3")) == (404, "unknown_model")
     (listed,) = server.http.get("/models").json()["models"]
     assert (listed["version"], listed["versions"]) == ("2", ["2", "1"])
