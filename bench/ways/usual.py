@@ -80,7 +80,9 @@ def ray_data(setup, ours):
     parquet.write_table(table, file := setup.scratch / "shard.parquet", use_dictionary=False)
     node = {"num_cpus": max(3, CORES), "num_gpus": int(_GPU), "object_store_memory": 2**31}
     with cluster(node, FOVEATE_MODELS=str(setup.given.models.absolute())) as ray:
-        ray.data.DataContext.get_current().enable_progress_bars = False
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = False
+        context.target_max_block_size = table.nbytes  # results come only as a whole block ends
         pictures = ray.data.read_parquet([str(file)] * _MENTIONS, override_num_blocks=_MENTIONS)
         actor = {"num_gpus": int(_GPU), "compute": ray.data.ActorPoolStrategy(size=1)}
         if ours:

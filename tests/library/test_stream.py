@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from foveate.core.loop import Loop
+from foveate.errors import DeviceLost
 from tests.support.columns import seen
 from tests.support.pictures import JPEG, assert_close, card, encoded, numbered
 
@@ -88,3 +90,17 @@ def test_closing_ends_a_stream(load):
     for work in (lambda: next(stream), lambda: predictor.predict([JPEG])):
         with pytest.raises(RuntimeError, match="closed"):
             work()
+
+
+def test_no_call_hangs_once_the_loop_has_died(load, monkeypatch):
+    predictor, step = load("quadrants"), Loop.step
+
+    def fatal(loop, arrived):
+        if arrived:
+            raise RuntimeError("an illegal memory access")
+        return step(loop, arrived)
+
+    monkeypatch.setattr(Loop, "step", fatal)
+    for data in FILES[1:4]:
+        with pytest.raises(DeviceLost, match="illegal memory access"):
+            predictor.predict([data])
