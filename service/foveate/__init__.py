@@ -4,7 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["AsyncClient", "Client", "Predictor", "start"]
 
 # ONNX Runtime reports to Microsoft on each model that it loads, unless this is set before it is

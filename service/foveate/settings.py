@@ -94,7 +94,7 @@ class Settings(BaseModel):
     max_requests: PositiveInt = 2048
     """Most requests in flight. One to /analyze counts once for each of its views."""
     queue_mib: PositiveInt = 2048
-    """Budget for uploads held in memory, and the same again for shared memory."""
+    """Budget for uploads and unsent replies in memory, and the same again for shared memory."""
     decode_megapixels: PositiveInt = 512
     """Budget for pixels that the front ends are decoding."""
     gpu_megapixels: int = Field(340, ge=68)
