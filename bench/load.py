@@ -60,7 +60,7 @@ WORKLOADS = {
     "boxes": Workload(pictures.camera_files, 16, path=f"/analyze?{_boxes()}"),
     "1080p": Workload(pictures.full_hd, 32),
     # Quick pictures overtake slow ones, and those still waiting at the end flatter a short run.
-    "mix": Workload(pictures.web_mix, 128, stretch=4),
+    "mix": Workload(pictures.web_mix, 128, stretch=3),
     "progressive": Workload(partial(pictures.saved_as, "progressive")),
     "webp": Workload(partial(pictures.saved_as, "webp")),
     "png": Workload(partial(pictures.saved_as, "png"), 128),

@@ -178,7 +178,7 @@ def test_a_lack_of_file_descriptors_harms_no_picture(start):
 
 def test_a_lack_of_memory_is_the_servers_fault(start):
     # With one arena, malloc holds no address space in reserve for each thread.
-    server = start(env={"MALLOC_ARENA_MAX": "1"})
+    server = start(env={"MALLOC_ARENA_MAX": "1"}, decoder="cpu")
     large = card((4000, 4000))
     files = {
         "PNG": encoded(large, "PNG", compress_level=1),

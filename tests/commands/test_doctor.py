@@ -25,5 +25,5 @@ def test_every_stage_on_a_gpu(on_gpu):
     found = verdicts(result)
     assert found.pop("plugin") in ("ok", "slow")
     stages = ["CPU", "driver", "CuPy", "GPU", "runtimes", "preprocess", "InstanceNorm"]
-    stages += ["JPEG kernels", "progressive", "nvJPEG", "TensorRT"]
+    stages += ["JPEG", "progressive", "PNG", "WebP", "HEIC", "TensorRT"]
     assert (result.returncode, found) == (0, dict.fromkeys(stages, "ok"))

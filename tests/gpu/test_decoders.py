@@ -83,7 +83,7 @@ def test_the_cpu_stands_in_for_the_kernels_that_fail_their_check(start, tmp_path
     server = start(env=with_module(tmp_path, "sitecustomize", KERNELS_FAIL_THEIR_CHECK))
     model = server.models()["quadrants"]
     assert model["decoder"] == "cpu"
-    assert "decoding those on the CPU" in model["fallbacks"]["decoder"]
+    assert "decoding its files on the CPU" in model["fallbacks"]["decoder"]
     assert problem(server.classify(JPEG[:-200] + JPEG[-2:])) == (400, "truncated_image")
 
 

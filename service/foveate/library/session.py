@@ -17,6 +17,7 @@ from foveate.library.pipeline import Pipeline, Request, Result
 from foveate.library.runner import Runner
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
+from foveate.system import signals
 from foveate.tasks.base import Selection
 
 _BATCHES = 8
@@ -28,7 +29,8 @@ class Session:
 
     def __init__(self, stored: StoredModel, settings: Settings) -> None:
         self.stored, self.settings = stored, settings
-        self._runner = Runner(stored, settings)
+        with signals.restored():
+            self._runner = Runner(stored, settings)
         self._pipeline = Pipeline(self._runner, settings)
         self._threads = ThreadPoolExecutor(_BATCHES, "foveate-batch")
         self._process = os.getpid()

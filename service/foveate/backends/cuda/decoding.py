@@ -19,13 +19,13 @@ from foveate.images.records import PICTURE
 from foveate.images.upload import Upload
 
 DECODERS: dict[str, Callable[[], Decoder]] = {
-    "baseline JPEG": BaselineDecoder,
-    "progressive JPEG": ProgressiveDecoder,
+    "JPEG": BaselineDecoder,
+    "progressive": ProgressiveDecoder,
     "PNG": PngDecoder,
     "WebP": WebpDecoder,
     "HEIC": HeicDecoder,
 }
-"""Each is listed under the name of its files, for messages."""
+"""`foveate doctor` and the messages call each by this name."""
 
 
 def open_stage(setting: str, memory_bytes: int) -> tuple[CudaStage, str]:
@@ -52,7 +52,9 @@ def open_decoder(kind: str) -> Decoder:
         for file in decoder.samples():
             _check(decoder, file)
     except Unavailable as error:
-        raise Unavailable(f"The {kind} decoder fails. {error}: decoding those on the CPU") from None
+        raise Unavailable(
+            f"The {kind} decoder fails. {error}: decoding its files on the CPU"
+        ) from None
     return decoder
 
 

@@ -1,10 +1,17 @@
-"""Device memory, and copies to and from it."""
+"""Device memory, copies to and from it, and the events that say when those have ended."""
 
 from typing import Any
 
 import cupy
 import numpy as np
 from cupy.cuda import runtime
+
+_NOT_READY = 600
+
+
+def has_ended(event: Any) -> bool:
+    """An error ends the work too, and `synchronize` then raises it. `Event.done` would hide it."""
+    return bool(runtime.eventQuery(event.ptr) != _NOT_READY)
 
 
 def copy(target: int, source: int, size: int, stream: Any) -> None:

@@ -75,7 +75,7 @@ class Decoding:
             return self.result()
 
     def done(self) -> bool:
-        return bool(self._slot.finished.done)
+        return memory.has_ended(self._slot.finished)
 
     def result(self) -> DecodedPictures:
         self._slot.finished.synchronize()

@@ -43,7 +43,7 @@ class Running:
         self._slot, self._count, self._free_slots = slot, count, free_slots
 
     def done(self) -> bool:
-        return bool(self._slot.finished.done)
+        return memory.has_ended(self._slot.finished)
 
     def result(self) -> Inference:
         slot, milliseconds = self._slot, cupy.cuda.get_elapsed_time
