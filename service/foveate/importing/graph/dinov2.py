@@ -15,10 +15,11 @@ def build_dinov2(
 ) -> onnx.ModelProto:
     net = _Dinov2(config, weights)
     x = net.tokens(size)
-    *layers, last = (f"encoder.layer.{index}" for index in range(config["num_hidden_layers"]))
-    for path in layers:
-        x = net.layer(path, x)
-    net.norm("layernorm", net.node("Flatten", net.layer(last, x, class_token_only=True)))
+    # The last layer needs to compute only the class token, but TensorRT-RTX 1.6 gives wrong
+    # vectors for such a layer in FP16, in a batch.
+    for index in range(config["num_hidden_layers"]):
+        x = net.layer(f"encoder.layer.{index}", x)
+    net.node("Flatten", net.node("Gather", net.norm("layernorm", x), net.integers(0), axis=1))
     return net.model("dinov2", size[::-1], config["hidden_size"])
 
 
@@ -45,14 +46,9 @@ class _Dinov2(Builder):
         grid = _resized(positions[1:], size[1] // self._patch, size[0] // self._patch)
         return self.node("Add", x, self.constant(np.vstack([first, grid])))
 
-    def layer(self, path: str, x: str, class_token_only: bool = False) -> str:
-        """Nothing reads what the last layer makes of the patches, so it can leave them out."""
-        asking = normed = self.norm(f"{path}.norm1", x)
-        if class_token_only:
-            first = self.integers(0)
-            x, asking = (self.node("Gather", each, first, axis=1) for each in (x, normed))
+    def layer(self, path: str, x: str) -> str:
         gains = [self._weights[f"{path}.layer_scale{index}.lambda1"] for index in (1, 2)]
-        y = self._attend(f"{path}.attention.attention", asking, normed)
+        y = self._attend(f"{path}.attention.attention", self.norm(f"{path}.norm1", x))
         x = self.node("Add", x, self._linear(f"{path}.attention.output.dense", y, gains[0]))
         y = self._gelu(self._linear(f"{path}.mlp.fc1", self.norm(f"{path}.norm2", x)))
         return self.node("Add", x, self._linear(f"{path}.mlp.fc2", y, gains[1]))
@@ -60,14 +56,14 @@ class _Dinov2(Builder):
     def norm(self, path: str, x: str) -> str:
         return self.node("LayerNormalization", x, *self._parameters(path), epsilon=self._epsilon)
 
-    def _attend(self, path: str, asking: str, x: str) -> str:
+    def _attend(self, path: str, x: str) -> str:
         depth = self._width // self._heads
 
         def by_head(tokens: str, *order: int) -> str:
             split = self.node("Reshape", tokens, self.integers(0, 0, self._heads, depth))
             return self.node("Transpose", split, perm=order)
 
-        query = by_head(self._linear(f"{path}.query", asking, depth**-0.5), 0, 2, 1, 3)
+        query = by_head(self._linear(f"{path}.query", x, depth**-0.5), 0, 2, 1, 3)
         key = by_head(self._linear(f"{path}.key", x), 0, 2, 3, 1)
         value = by_head(self._linear(f"{path}.value", x), 0, 2, 1, 3)
         attention = self.node("Softmax", self.node("MatMul", query, key), axis=-1)
