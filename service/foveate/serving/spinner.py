@@ -5,10 +5,7 @@ import time
 
 
 class Spinner:
-    """A core that has slept wakes late and with cold caches, which a lone request would feel.
-
-    With the worker's spinning, it takes a lone photo from 1.9 to 1.4 ms on an H100.
-    """
+    """A core that has slept wakes late and with cold caches, which a lone request would feel."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
