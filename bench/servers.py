@@ -166,7 +166,7 @@ class Foveate(Server):
             lambda: re.search(r"Serving on (http://[\w.:]+)", self.log), "its start"
         )
         self.url = self.http.base_url = serving[1]
-        self.wait_for(lambda: all(map(_has_loaded, self.models())), "its models and engines")
+        self.wait_until_built()
         for model in self.models():
             check_batch_sizes(model["fallbacks"])
         if failed := {m["name"]: m["detail"] for m in self.models() if m["state"] == "failed"}:
@@ -175,6 +175,9 @@ class Foveate(Server):
         self.model = default["name"]
         shown = {name: default[name] for name in ("runtime", "decoder", "precision", "fallbacks")}
         return {"source": str(self._source), "model": self.model} | shown
+
+    def wait_until_built(self):
+        self.wait_for(lambda: all(map(_has_loaded, self.models())), "its models and engines")
 
     def models(self):
         return self.http.get("/models").raise_for_status().json()["models"]

@@ -32,6 +32,8 @@ async def soak(server, seconds, count):
 
         async def odd_round(readings):
             await odd.send_each()
+            # A process that builds an engine has a CUDA context of its own, which is no leak.
+            await asyncio.to_thread(server.wait_until_built)
             readings.append(await asyncio.to_thread(usage.memory, server))
 
         end = time.monotonic() + seconds / 2

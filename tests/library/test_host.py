@@ -127,6 +127,7 @@ def test_one_that_is_dropped_gives_back_its_threads_and_memory(folder):
         threads = [each for each in threading.enumerate() if each.name.startswith("foveate")]
         return {*threads}, sum("foveate-staging" in name for name in files)
 
+    gc.collect()  # or what an earlier test has left would count
     threads, stagings = held()
     predictor = foveate.Predictor("quadrants", models=folder, batch_sizes=[1])
     predictor.predict([JPEG, encoded(card(), "BMP")] * 20)

@@ -10,6 +10,8 @@ from unittest import mock
 # Ray reads some of these as it is imported.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# Or a dataset that is still ending would connect anew, and the process would die with the cluster.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 # With 0, Ray takes 127.0.0.1 on Linux too, and does not look for a route to the outside.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 

@@ -52,8 +52,7 @@ class Task(ABC):
 
     @classmethod
     def advise_adding(cls) -> str:
-        source = cls.usual_model or f"SOURCE --task {cls.name}"
-        return f"There is no {cls.noun} yet. Run `foveate add {source}`"
+        return f"There is no {cls.noun} yet. Run `foveate add {cls.usual_model}`"
 
     @abstractmethod
     def describe(self) -> str:

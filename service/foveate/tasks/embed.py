@@ -32,6 +32,10 @@ class Embed(RowTask):
         super().__init__(input, output, labels)
         self.width = self.graph_width = Output.model_validate(output).size
 
+    @classmethod
+    def advise_adding(cls) -> str:
+        return "There is no embedder yet. Run `foveate add dinov2-small`, or add yours with --task embed"
+
     def describe(self) -> str:
         return f"{self.width} numbers"
 
