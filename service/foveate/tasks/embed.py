@@ -34,7 +34,7 @@ class Embed(RowTask):
 
     @classmethod
     def advise_adding(cls) -> str:
-        return "There is no embedder yet. Run `foveate add dinov2-small`, or add yours with --task embed"
+        return f"There is no {cls.noun} yet. Run `foveate add dinov2-small`, or use --task embed"
 
     def describe(self) -> str:
         return f"{self.width} numbers"
