@@ -18,7 +18,8 @@ from tests.support.pictures import JPEG
 from tests.support.server import Server
 
 CLIENT_METHODS = (
-    "classify", "embed", "stylize", "classify_many", "embed_many", "stylize_many", "models", "close"
+    "classify", "embed", "analyze", "stylize", "classify_many", "embed_many", "analyze_many",
+    "stylize_many", "models", "close",
 )  # fmt: skip
 FORMAT_1 = Path(__file__).with_name("format_1")
 REQUESTS = {

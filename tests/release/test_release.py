@@ -11,7 +11,7 @@ from PIL import Image
 
 from foveate.images.samples import psnr
 from tests.release import surface
-from tests.release.answers import ASKED, FORMAT_2, answers
+from tests.release.answers import ASKED, answers, folder_of
 from tests.support.pictures import JPEG
 from tests.support.server import Server, foveate
 
@@ -37,8 +37,7 @@ def test_documented_python_names_keep_their_place_and_their_parameters():
 
 def test_flags_and_settings_stay():
     assert not {*RELEASE["flags"]} - {*surface.flags()}
-    changed = {*RELEASE["settings"]} - {*surface.settings()}
-    assert changed == {"batch_sizes=[1, 4, 16, 32]"}  # docs/upgrading.md says so
+    assert not {*RELEASE["settings"]} - {*surface.settings()}
 
 
 def test_routes_reply_fields_and_metrics_stay(old_folder_server):
@@ -62,10 +61,11 @@ def test_a_format_1_style_gives_the_same_picture(old_folder_server):
     assert psnr(got, expected) > 60
 
 
-def test_format_2_models_and_their_versions_answer_as_they_did(start):
-    got = answers(start(models=FORMAT_2, device="cpu"))
-    expected = json.loads(FORMAT_2.with_suffix(".json").read_text(), parse_float=about)
-    assert [got[url] for url in ASKED] == [expected[url] for url in ASKED]
+@pytest.mark.parametrize("format", ASKED)
+def test_later_formats_and_their_versions_answer_as_they_did(start, format):
+    got = answers(start(models=folder_of(format), device="cpu"), format)
+    expected = json.loads(folder_of(format).with_suffix(".json").read_text(), parse_float=about)
+    assert [got[url] for url in ASKED[format]] == [expected[url] for url in ASKED[format]]
     np.testing.assert_allclose(got["styled"], expected["styled"], atol=1)
 
 
