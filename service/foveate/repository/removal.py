@@ -4,8 +4,6 @@ Files go before any record is written, so that it works on a full disk.
 """
 
 import os
-import shutil
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +12,9 @@ import onnx
 from google.protobuf.message import DecodeError, Message
 
 from foveate.errors import ModelError, SetupError
+from foveate.repository.drafts import discard
 from foveate.repository.records import regular
-from foveate.repository.store import DRAFT, Store
+from foveate.repository.store import Store
 from foveate.repository.versions import FIRST, GRAPH, LABELS, MANIFEST
 
 
@@ -27,7 +26,7 @@ def remove_model(store: Store, name: str) -> None:
         _check_not_default(store, name)
         if name in store.names():
             _check_unlinked(store, [store.folder / name], name, store.versions(name))
-            _discard(store, store.folder / name)
+            discard(store.folder / name)
         recorded = store.recorded_defaults()
         store.record_defaults({task: each for task, each in recorded.items() if each != name})
 
@@ -129,11 +128,3 @@ def _weights(message: Message) -> Iterator[str]:
         if field.message_type:
             for part in [value] if isinstance(value, Message) else value:
                 yield from _weights(part)
-
-
-def _discard(store: Store, path: Path) -> None:
-    """A link goes, and what it leads to stays. A folder vanishes in one step."""
-    if path.is_symlink():
-        path.unlink()
-    else:
-        shutil.rmtree(path.rename(store.folder / f"{DRAFT}{uuid.uuid4().hex}"))

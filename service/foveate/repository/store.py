@@ -5,9 +5,7 @@ import json
 import logging
 import os
 import re
-import shutil
 import stat
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -18,6 +16,7 @@ from typing import Self
 from foveate.errors import ModelError, SetupError
 from foveate.repository import defaults as rule
 from foveate.repository.defaults import DEFAULTS, Defaults, DefaultsRecord
+from foveate.repository.drafts import Draft, scratch_in, sweep
 from foveate.repository.labels import read_labels
 from foveate.repository.manifest import Manifest
 from foveate.repository.records import read_record, regular, write_record
@@ -29,8 +28,6 @@ from foveate.tasks.signature import Signature
 
 log = logging.getLogger(__name__)
 
-DRAFT = ".draft-"
-"""This begins the name of a folder that is being written or deleted."""
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
@@ -80,15 +77,6 @@ class StoredModel:
             json.dumps([self.manifest.model_dump(exclude_defaults=True), self.labels]).encode()
         )
         return digest.hexdigest()
-
-
-@dataclass
-class Draft:
-    """A version that is being written, which no reader of the store can see yet."""
-
-    folder: Path
-    version: str = ""
-    """The number that it got, once it has been stored."""
 
 
 class Store:
@@ -190,7 +178,7 @@ class Store:
             digest = based_on.digest if based_on else ""
             with self.writing():
                 self._check_free(name, new_version)
-                scratch = stack.enter_context(_scratch_in(self.folder))
+                scratch = stack.enter_context(scratch_in(self.folder))
             draft = Draft(scratch / name)
             draft.folder.mkdir()
             yield draft
@@ -233,9 +221,7 @@ class Store:
         if is_locked(self.folder):
             log.info("Waiting for another command that is writing to %s", self.folder)
         with self._naming_write_errors(), locked(self.folder):
-            for scratch in self.folder.glob(f"{DRAFT}*"):
-                if not is_locked(scratch):  # its writer was killed
-                    shutil.rmtree(scratch, ignore_errors=True)
+            sweep(self.folder)
             yield
 
     @contextmanager
@@ -280,20 +266,6 @@ class Store:
         if not (mode := mode_of(path)):
             return True
         return stat.S_ISDIR(mode) and not os.access(path, os.R_OK | os.X_OK, effective_ids=True)
-
-
-@contextmanager
-def _scratch_in(folder: Path) -> Iterator[Path]:
-    """A hidden folder, whose lock tells other writers that it is still in use."""
-    with (
-        tempfile.TemporaryDirectory(
-            prefix=DRAFT,
-            dir=folder,
-            ignore_cleanup_errors=True,  # another writer may sweep it up first
-        ) as scratch,
-        locked(Path(scratch)),
-    ):
-        yield Path(scratch)
 
 
 def _is_utf8(name: str) -> bool:
