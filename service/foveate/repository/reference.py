@@ -7,6 +7,7 @@ from foveate.errors import ModelError
 from foveate.images.geometry import Window
 from foveate.repository.graph import files, instance_norm
 from foveate.repository.graph.normalize import normalize
+from foveate.repository.graph.row_sums import sum_norms_by_rows
 from foveate.repository.store import StoredModel
 from foveate.tasks.planes import pack
 
@@ -17,6 +18,8 @@ class Reference:
         self.batches = not stored.manifest.is_style and stored.manifest.max_batch != 1
         graph = normalize(files.read(stored.graph), stored.manifest)
         self.has_instance_norm = instance_norm.has_instance_norm(graph)
+        if stored.manifest.is_style:  # only a style sees a large picture whole
+            sum_norms_by_rows(graph)
         self._session = files.open_session(graph, steady_shape=not stored.manifest.is_style)
 
     def infer(
