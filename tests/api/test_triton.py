@@ -94,6 +94,8 @@ def test_classification(connect, server):
     assert classes.shape == (1, 3)
     assert (int(index), label) == (best["index"], best["label"])
     assert float(score) == pytest.approx(best["score"], abs=1e-3)
+    outputs = [triton.InferRequestedOutput("scores", class_count=10**30)]
+    assert infer(connect(server), [JPEG], outputs=outputs).as_numpy("scores").shape == (1, 13)
 
 
 @pytest.mark.parametrize("algorithm", ["gzip", "deflate"])

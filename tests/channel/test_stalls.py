@@ -7,20 +7,20 @@ import socket
 
 from foveate.channel.arena import Arena
 from foveate.channel.link import Link
-from foveate.channel.messages import FrameReader
+from foveate.channel.messages import TO_FRONT_END, FrameReader
 from foveate.channel.peer import Peer
 
 
 def test_a_stalled_front_end_blocks_no_worker_and_loses_nothing():
     ours, theirs = socket.socketpair()
-    arena, payloads = Arena(4096), [bytes([number]) * 100_000 for number in range(50)]
+    arena, payloads = Arena(4096), [str(number) * 100_000 for number in range(50)]
     with ours, theirs:
         socket.send_fds(ours, [b"\0"], [arena.fd])
         os.close(arena.fd)
         peer = Peer(theirs, pin=lambda *_: lambda: None)
         for payload in payloads:
             peer.send([payload])
-        reader, received = FrameReader(), []
+        reader, received = FrameReader(TO_FRONT_END), []
         while len(received) < len(payloads):
             received += reader.feed(ours.recv(70_000))
         assert received == payloads

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import cast
 
 from foveate.channel.arena import Arena
-from foveate.channel.messages import FrameReader, frame
+from foveate.channel.messages import TO_FRONT_END, FrameReader, frame
 from foveate.channel.status import WorkerStatus
 from foveate.core.jobs import Job, JobResult, JobStatus
 
@@ -27,7 +27,7 @@ class Link(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
         self._loop = asyncio.get_running_loop()
         self._closed = asyncio.Event()
-        self._reader = FrameReader()
+        self._reader = FrameReader(TO_FRONT_END)
         self._unsent: list[Job | int] = []
         self.job_ids = itertools.count()
         self._waiting: dict[int, tuple[asyncio.Future[JobResult], int]] = {}
@@ -102,7 +102,7 @@ class Link(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._transport = self.status = None
-        self._reader = FrameReader()
+        self._reader = FrameReader(TO_FRONT_END)
         self._unsent.clear()
         self._on_status()
         for id in list(self._waiting):

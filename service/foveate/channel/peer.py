@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from foveate.channel.arena import WARM_BYTES
-from foveate.channel.messages import FrameReader, frame
+from foveate.channel.messages import TO_WORKER, FrameReader, frame
 from foveate.core.batches import JobState
 from foveate.core.jobs import Job, JobResult
 
@@ -43,7 +43,7 @@ class Peer:
         os.close(fds[0])
         self.fd = connection.fileno()
         self._socket = connection
-        self._reader = FrameReader()
+        self._reader = FrameReader(TO_WORKER)
         self._jobs: dict[int, JobState] = {}
         self._unsent: deque[bytes] = deque()
         self._sending = threading.Lock()
@@ -66,7 +66,7 @@ class Peer:
             del self._jobs[result.id]
         self.send(results)
 
-    def send(self, messages: Sequence[object]) -> None:
+    def send(self, messages: Sequence[JobResult | str]) -> None:
         """Never waits: a front end that has stalled must not hold up the others' answers."""
         data = frame(messages)
         with self._sending:

@@ -46,7 +46,7 @@ def _ranked(outputs: Sequence[Any], head: Classify, selection: Selection) -> Col
     indexes = [each[0] if each else () for each in outputs]
     scores = [each[1] if each else () for each in outputs]
     counts = np.fromiter(map(len, indexes), int, len(indexes))
-    width = min(selection.top_k or 0, head.width)
+    width = selection.top_k or 0
     if selection.threshold is not None and width == head.width:
         width = counts.max(initial=0)
     filled = np.arange(width) < counts[:, None]

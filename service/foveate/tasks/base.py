@@ -26,6 +26,7 @@ class Selection(NamedTuple):
 
     head: str
     top_k: int | None = None
+    """It is at most the head's width."""
     threshold: float | Literal["model"] | None = None
 
 

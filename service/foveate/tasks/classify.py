@@ -94,10 +94,10 @@ class Classify(RowTask):
                 f"threshold: this model's scores run from 0 to 1, not to {options.threshold:g}."
             )
         usual = _USUAL_TOP_K if options.threshold is None else self.width
-        return Selection(head, options.top_k or usual, options.threshold)
+        return Selection(head, min(options.top_k or usual, self.width), options.threshold)
 
     def count(self, rows: np.ndarray, selection: Selection) -> list[int]:
-        most = min(selection.top_k or 0, self.width)
+        most = selection.top_k or 0
         if selection.threshold is None:
             return [most] * len(rows)
         return list(self._passing(rows, selection).sum(axis=1).clip(max=most).tolist())
@@ -106,7 +106,7 @@ class Classify(RowTask):
         if not selection.top_k:
             return list(rows)
         if selection.threshold is None:
-            return list(zip(*best_classes(rows, min(selection.top_k, self.width)), strict=True))
+            return list(zip(*best_classes(rows, selection.top_k), strict=True))
         counts = self.count(rows, selection)
         passing = np.where(self._passing(rows, selection), rows, -np.inf)
         ranked = zip(*best_classes(passing, max(counts, default=0)), counts, strict=True)

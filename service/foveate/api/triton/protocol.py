@@ -150,8 +150,7 @@ async def infer(
         rows += each
     outputs = []
     for column, (name, classes, binary) in enumerate(wanted):
-        width = signature.rows[name].width
-        shape = (len(rows), min(classes, width) or width)
+        shape = (len(rows), classes or signature.rows[name].width)
         data = (b"" if binary else b",").join([row[column] for row in rows])
         outputs.append(Output(name, "BYTES" if classes else "FP32", shape, binary, data))
     return outputs
@@ -182,7 +181,7 @@ def _checked(model: ServedModel, wanted: Sequence[Wanted]) -> list[Wanted]:
             raise MalformedBody(f"The request asks for the output {name!r} twice.")
         if each.classes and not heads[name].labelled:
             raise BadParameter(f"classification: {name!r} of {model.name} has no classes")
-        named[name] = each._replace(name=name)
+        named[name] = each._replace(name=name, classes=min(each.classes, heads[name].width))
     return list(named.values())
 
 
