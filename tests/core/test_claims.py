@@ -29,3 +29,11 @@ def test_each_kind_of_jpeg_has_its_decoder_and_queue(names, picture, progressive
 
 def test_a_decoder_is_offered_only_its_own_format():
     assert decoders.choose(GPU, Upload([encoded(card(), "PNG")]), "PNG") is None
+
+
+def test_a_free_core_gets_only_the_files_that_it_decodes_sooner():
+    for format, name in ("WEBP", "cuda-webp"), ("JPEG", "cuda"):
+        upload = Upload([encoded(card(), format)])
+        assert decoders.choose([name], upload, format)[0].name == name
+        choice = decoders.choose([name], upload, format, has_free_core=True)
+        assert (choice is None) == (format == "WEBP")

@@ -104,3 +104,11 @@ def test_no_call_hangs_once_the_loop_has_died(load, monkeypatch):
     for data in FILES[1:4]:
         with pytest.raises(DeviceLost, match="illegal memory access"):
             predictor.predict([data])
+
+
+@pytest.mark.parametrize("kind", [list, iter])
+def test_large_files_are_spread_over_batches_before_they_are_read(quadrants, tmp_path, kind):
+    (path := tmp_path / "frame.jpg").write_bytes(JPEG.ljust(9 * 2**20, b"\0"))
+    parts = [out["error"] for out in quadrants.stream(kind([path] * 64))]
+    assert max(map(len, parts)) == 2
+    assert np.concatenate(parts).tolist() == [None] * 64

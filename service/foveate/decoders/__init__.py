@@ -12,9 +12,14 @@ DECODERS = {
 }
 
 
-def choose(names: Iterable[str], upload: Upload, format: str) -> tuple[DecoderSpec, Claim] | None:
-    """Finds the first of those decoders that takes the file."""
+def choose(
+    names: Iterable[str], upload: Upload, format: str, has_free_core: bool = False
+) -> tuple[DecoderSpec, Claim] | None:
+    """Finds the first of those decoders that takes the file. None leaves it to the CPU.
+
+    A core is free while there are no more pictures in flight than cores.
+    """
     for name in names:
         if (spec := DECODERS[name]).format == format and (claim := spec.claim(upload, None)):
-            return spec, claim
+            return None if claim.core_is_quicker and has_free_core else (spec, claim)
     return None

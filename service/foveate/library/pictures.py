@@ -3,7 +3,8 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from itertools import repeat, zip_longest
+from contextlib import suppress
+from itertools import repeat, starmap, zip_longest
 from typing import TypeAlias
 
 import cv2
@@ -24,11 +25,12 @@ Loaded: TypeAlias = bytes | Claim | Fault
 """It is a file, pixels that need no decoder, or the reason that there is neither."""
 Source: TypeAlias = sources.Held | Claim | Fault
 Item: TypeAlias = tuple[Source, Box | None, int]
-"""It has a picture as it was when the caller gave it, its box, and the bytes that it holds."""
+"""It has a picture as it was when the caller gave it, its box, and about its bytes."""
+
+_PATHS_PER_GUESS = 16
 
 
 def size_of(source: Source) -> int:
-    """A path holds no bytes, since its file is read later."""
     if isinstance(source, bytes):
         return len(source)
     if isinstance(source, sources.Bitmap):
@@ -37,27 +39,38 @@ def size_of(source: Source) -> int:
 
 
 def taken(pictures: Iterable[Picture], boxes: Iterable[Edges] | None) -> Iterator[Item]:
-    if boxes is None:
-        yield from map(_take, pictures, repeat(None))
-        return
+    """Guesses a path's size from a recent one's, so that large files are spread over batches."""
+    pairs = zip(pictures, repeat(None)) if boxes is None else _paired(pictures, boxes)
+    paths = guess = 0
+    for source, box in starmap(_take, pairs):
+        if isinstance(source, (str, os.PathLike)):
+            if not paths % _PATHS_PER_GUESS:
+                with suppress(OSError, ValueError):  # reading it will tell
+                    guess = os.stat(source).st_size  # noqa: PTH116
+            paths += 1
+            yield source, box, guess
+        else:
+            yield source, box, size_of(source)
+
+
+def _paired(pictures: Iterable[Picture], boxes: Iterable[Edges]) -> Iterator[tuple[Picture, Edges]]:
     for picture, edges in zip_longest(pictures, boxes, fillvalue=...):
         if picture is ... or edges is ...:
             raise BadParameter("boxes: give one for each picture, or None for a whole picture.")
-        yield _take(picture, edges)
+        yield picture, edges
 
 
-def _take(picture: Picture, edges: Edges) -> Item:
+def _take(picture: Picture, edges: Edges) -> tuple[Source, Box | None]:
     """Its owner may then close the picture, or draw the next frame. Only a TypeError is raised."""
     try:
         if picture is None:
             raise EmptyBody("There is no picture: its value is None.")
         box = None if edges is None else sources.box_of(edges)
-        source = picture if isinstance(picture, (bytes, str)) else _held(picture)
-        return source, box, size_of(source)
+        return picture if isinstance(picture, (bytes, str)) else _held(picture), box
     except (RequestError, OSError) as error:
-        return error.with_traceback(None), None, 0
+        return error.with_traceback(None), None
     except (ValueError, SyntaxError) as error:  # Pillow reads a file late, and has both for damage
-        return CorruptImage(str(error)), None, 0
+        return CorruptImage(str(error)), None
 
 
 def load(source: Source, max_bytes: int) -> Loaded:

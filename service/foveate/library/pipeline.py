@@ -62,18 +62,21 @@ class Pipeline:
         self._core_count = cpu_quota()
         self._threads = ThreadPoolExecutor(self._core_count + _WAITING_THREADS, "foveate-decode")
         self._cores = threading.Semaphore(self._core_count)
-        self._on_cores: set[Future[Result]] = set()
+        self._in_flight: dict[int, int] = {}
+        """Each thread in `run` has this many pictures."""
         self._huge_turn = threading.Lock()  # one huge picture can take gigabytes
         self._stagings: dict[int, Staging] = {}
 
     def run(self, items: Sequence[Item], request: Request) -> list[Result]:
         """Waits for the results. Several threads call this at once, so that batches overlap."""
         results: list[Result] = []
-        staging = self._staging()
-        while len(results) < len(items) and not request.is_unwanted():
+        staging, thread = self._staging(), threading.get_ident()
+        while (left := items[len(results) :]) and not request.is_unwanted():
+            self._in_flight[thread] = len(left)
             try:
-                results += self._run_first(items[len(results) :], staging, request)
+                results += self._run_first(left, staging, request)
             finally:
+                del self._in_flight[thread]
                 staging.clear()
         return results
 
@@ -87,9 +90,10 @@ class Pipeline:
     def _run_first(self, items: Sequence[Item], staging: Staging, request: Request) -> list[Result]:
         """Takes as many as fill a batch's memory, which the size of a file tells only now."""
         files, routes, size, max_bytes = [], [], 0, self._settings.max_body_bytes
+        has_free_core = sum(self._in_flight.values()) <= self._core_count
         for source, box, _ in items:
             files.append(loaded := pictures.load(source, max_bytes))
-            routes.append(self._route(loaded, box, staging, request))
+            routes.append(self._route(loaded, box, staging, request, has_free_core))
             if (size := size + pictures.size_of(loaded)) >= BATCH_BYTES:
                 break
         staging.flush()
@@ -106,22 +110,26 @@ class Pipeline:
         return [each.result() if type(each) is Future else each for each in results]
 
     def _route(
-        self, loaded: Loaded, box: Box | None, staging: Staging, request: Request
+        self,
+        loaded: Loaded,
+        box: Box | None,
+        staging: Staging,
+        request: Request,
+        has_free_core: bool,
     ) -> Job | Future[Result] | Fault:
         try:
             if not isinstance(loaded, bytes):
                 if isinstance(loaded, Claim):
                     return self._job(PIXELS, loaded, box, staging.add, request)
                 return loaded
-            upload = Upload([loaded])
-            if choice := decoders.choose(self._decoders, upload, formats.identify(loaded)):
+            upload, format = Upload([loaded]), formats.identify(loaded)
+            if choice := decoders.choose(self._decoders, upload, format, has_free_core):
                 spec, claim = choice
-                if box and claim.full_size:  # a huge picture is cut before it is shrunk
-                    limits.check_megapixels(claim.full_size, self._settings.max_megapixels)
-                    if region := spec.claim(upload, box):
-                        return self._job(spec, region, None, staging.add, request)
-                elif not (claim.core_is_quicker and len(self._on_cores) < self._core_count):
+                if not (box and claim.full_size):
                     return self._job(spec, claim, box, staging.add, request)
+                limits.check_megapixels(claim.full_size, self._settings.max_megapixels)
+                if region := spec.claim(upload, box):  # a huge picture is cut before it is shrunk
+                    return self._job(spec, region, None, staging.add, request)
         except RequestError as error:
             return error.with_traceback(None)
         return self._to_core(loaded, box, request)
@@ -146,10 +154,7 @@ class Pipeline:
         return self._stagings[thread]
 
     def _to_core(self, data: bytes, box: Box | None, request: Request) -> Future[Result]:
-        future = self._threads.submit(self._on_core, data, box, request)
-        self._on_cores.add(future)
-        future.add_done_callback(self._on_cores.discard)
-        return future
+        return self._threads.submit(self._on_core, data, box, request)
 
     def _on_core(self, data: bytes, box: Box | None, request: Request) -> Result:
         try:

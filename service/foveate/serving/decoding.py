@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from foveate.decoders.base import Claim, claim_pixels
-from foveate.errors import ImageTooLarge
+from foveate.images import limits
 from foveate.images.decode import Decoded, decode, decode_regions, read_size
 from foveate.images.geometry import Box, Size
 from foveate.images.records import MAX_PIXELS
@@ -51,11 +51,7 @@ class FrontEndDecoder:
         return size
 
     def check_size(self, size: Size) -> None:
-        if size[0] * size[1] > self._max_megapixels * 1e6:
-            raise ImageTooLarge(
-                f"The picture is {size[0]}x{size[1]}, "
-                f"more than {self._max_megapixels:g} megapixels (max_megapixels)."
-            )
+        limits.check_megapixels(size, self._max_megapixels)
 
     @asynccontextmanager
     async def decoded(

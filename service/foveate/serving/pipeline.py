@@ -40,7 +40,7 @@ class Pipeline:
     ) -> None:
         self._arena = arena
         self._decoder = decoder
-        self._max_predictions = settings.max_predictions
+        self._max_predictions = float(settings.max_predictions)
         self._free_cores = math.ceil(cpu_quota() / (settings.workers or 1))
         """This front end has a share of the cores, and each picture in flight takes one."""
         self._spinner = Spinner(settings.spin_ms / 1000)
@@ -108,14 +108,14 @@ class Pipeline:
         if upload.is_long:
             await upload.joined()
         status = request.models[0].link.status
-        if choice := decoders.choose((status and status.decoders) or (), upload, format):
+        offered = (status and status.decoders) or ()
+        if choice := decoders.choose(offered, upload, format, self._free_cores >= 0):
             spec, claim = choice
             self._decoder.check_size(claim.full_size or claim[:2])
-            if not (claim.core_is_quicker and self._free_cores >= 0):
-                try:
-                    return await self._on_worker(call, request, upload, spec, claim)
-                except _Declined:
-                    pass
+            try:
+                return await self._on_worker(call, request, upload, spec, claim)
+            except _Declined:
+                pass
         return await self._on_core(call, request, upload, format)
 
     async def _on_worker(
