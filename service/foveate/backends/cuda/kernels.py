@@ -15,7 +15,6 @@ OPTIONS = ("--std=c++17",)
 C_TYPES: dict[Precision, str] = {"fp16": "__half", "fp32": "float"}
 _TILE = 16
 _VIEWS_AT_ONCE = 32  # as in preprocess.cu
-_VIEWS = np.dtype([("each", np.uint8, _VIEWS_AT_ONCE * VIEW.itemsize)])
 _NORMALIZATION = np.dtype(
     [("gain", "f4", 3), ("bias", "f4", 3), ("fill", "f4", 3), ("rgb", "i4"), ("padded", "i4")]
 )
@@ -32,6 +31,11 @@ def kernel(file: str, name: str) -> Any:
     return module.get_function(name)
 
 
+def by_value(struct: bytes) -> np.ndarray:
+    """Makes a kernel's argument. CuPy would describe an array's fields anew at each launch."""
+    return np.frombuffer(struct, (np.void, len(struct)))
+
+
 def _tiles(width: int, height: int, pictures: int = 1) -> tuple[int, int, int]:
     return -(-width // _TILE), -(-height // _TILE), pictures
 
@@ -44,14 +48,14 @@ class Preprocessor:
         by_plane = (np.resize(each, 3) for each in (spec.gain, spec.bias, spec.fill or 0))
         flags = spec.channels == "rgb", bool(spec.fill)
         self._value_bytes = 2 if precision == "fp16" else 4
-        self._normalization = np.array((*by_plane, *flags), _NORMALIZATION)
+        self._normalization = by_value(np.array((*by_plane, *flags), _NORMALIZATION).tobytes())
 
     def launch(self, views: Views, shape: tuple[int, ...], tensor: int, stream: Any) -> None:
         """Queues the writing of the views into the tensor of this shape at the address `tensor`."""
         _, planes, height, width = shape
         for first in range(0, len(views), _VIEWS_AT_ONCE):
             some = views[first : first + _VIEWS_AT_ONCE]
-            packed = np.frombuffer(some.tobytes().ljust(_VIEWS.itemsize), _VIEWS)
+            packed = by_value(some.tobytes().ljust(_VIEWS_AT_ONCE * VIEW.itemsize))
             target = np.uintp(tensor + first * planes * height * width * self._value_bytes)
             arguments = packed, self._normalization, target
             self._kernel(_tiles(width, height, len(some)), (_TILE, _TILE), arguments, stream=stream)

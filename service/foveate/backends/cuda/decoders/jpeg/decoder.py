@@ -9,6 +9,7 @@ from foveate.backends.cuda.decoders.base import DecodeBatch
 from foveate.backends.cuda.decoders.jpeg import program
 from foveate.backends.cuda.decoders.jpeg.layout import Layout
 from foveate.backends.cuda.decoders.programs import OPTIONS
+from foveate.backends.cuda.kernels import by_value
 from foveate.decoders import jpeg
 from foveate.errors import Unavailable, one_line
 from foveate.images.samples import sample
@@ -33,8 +34,7 @@ class BaselineDecoder:
         scratch, stream = int(batch.scratch[0]), batch.stream
         batch.table[: layout.jobs.nbytes] = layout.jobs.view(np.uint8).ravel()
         memory.copy(scratch, batch.table.ctypes.data, layout.jobs.nbytes, stream)
-        fields = layout.argument(scratch)
-        argument = np.array((fields,), [("fields", np.int64, len(fields))])
+        argument = by_value(np.array(layout.argument(scratch), np.int64).tobytes())
         for kernel, unit, threads in self._kernels:
             if blocks := layout.counts[unit]:
                 kernel((blocks,), (threads,), (argument,), stream=stream)
