@@ -1,4 +1,4 @@
-"""Gives the HEIC decoder files with a mutated tile, each after two different good files.
+"""Gives the HEIC decoder files with a mutated tile or mutated boxes, in batches beside good ones.
 
 It fails if a good file's pixels change, or if a mutated file's result depends on the file before
 it. Run it under `compute-sanitizer --tool memcheck --error-exitcode 9` too.
@@ -11,8 +11,11 @@ import numpy as np
 
 from bench import fuzzing, heic_files
 from bench.jpeg_files import scene
+from foveate.errors import RequestError
+from foveate.images.geometry import Box
 
 _TILE = 256
+_SIZE = (_TILE, _TILE)
 
 
 def on_the_gpu():
@@ -25,31 +28,49 @@ def on_the_gpu():
 
 
 def fuzz(decode, count, batch_size, seed=0):
-    """Counts the outcomes. The CPU is no judge here, since it conceals damage in its own way."""
+    """Counts the outcomes. Each batch is decoded forwards and then backwards."""
     rng, outcomes = random.Random(seed), Counter()
-    tiles = [heic_files.saved(scene(_TILE, _TILE, each), tile_size=0) for each in range(8)]
-    good = [heic_files.as_grid([tile], (2 * _TILE, _TILE)) for tile in tiles[:2]]
-    expected = [heic_files.cpu_bgr(file) for file in good]
+    tiles = [heic_files.saved(scene(*_SIZE, each), tile_size=0) for each in range(8)]
+    good = [heic_files.as_grid([tile], (2 * _TILE, _TILE)) for tile in tiles[:4]]
+    expected = {file: heic_files.cpu_bgr(file) for file in good}
     for first in range(0, count, batch_size):
         files = [_mutated(rng.choice(tiles), rng) for _ in range(min(batch_size, count - first))]
-        results = decode(
-            [(each, None) for file in files for each in (good[0], file, good[1], file)]
-        )
-        for at in range(0, len(results), 4):
-            before, once, between, again = results[at : at + 4]
-            if not all(map(np.array_equal, (before, between), expected)):
-                outcomes["WRONG: good"] += 1
-            elif not np.array_equal(once, again):
+        rng.shuffle(requests := [(file, None) for file in files + good])
+        results = zip(requests, decode(requests), decode(requests[::-1])[::-1], strict=True)
+        for (file, _), once, again in results:
+            if not np.array_equal(once, again):
                 outcomes["WRONG: depends on the file before"] += 1
+            elif file in expected:
+                outcomes["good" if np.array_equal(once, expected[file]) else "WRONG: good"] += 1
             else:
-                outcomes["declined" if once is None else "decoded"] += 1
+                outcomes["declined" if once is None else _judge(file, once)] += 1
     return outcomes
 
 
 def _mutated(tile, rng):
-    start, _, body = tile.partition(b"mdat")
-    unit = fuzzing.damaged(body[4:], rng)
-    return heic_files.as_grid([start + b"mdat" + len(unit).to_bytes(4) + unit], (_TILE, _TILE))
+    """Each has a crop, a turn and a mirror of its own, so that the kernel takes many paths."""
+    box = Box(*(2 * rng.randrange(start, start + 32) for start in (0, 0, 97, 97)))
+    turn, mirror = (b"irot", bytes([rng.randrange(4)])), (b"imir", bytes([rng.randrange(2)]))
+    properties = heic_files.crop(_SIZE, box), turn, mirror
+    if rng.randrange(4):
+        start, _, body = tile.partition(b"mdat")
+        unit = fuzzing.damaged(body[4:], rng)
+        return heic_files.as_grid(
+            [start + b"mdat" + len(unit).to_bytes(4) + unit], _SIZE, properties
+        )
+    file = heic_files.as_grid([tile], _SIZE, properties)
+    boxes = file.rindex(b"meta") - 4
+    return file[:boxes] + fuzzing.damaged(file[boxes:], rng)
+
+
+def _judge(file, pixels):
+    """HEVC has no checksum, and does not say what a decoder should make of a damaged stream."""
+    try:
+        expected = heic_files.cpu_bgr(file)
+    except RequestError:
+        return "the CPU refuses it"
+    is_close = pixels.shape == expected.shape and np.abs(np.int16(pixels) - expected).max() <= 1
+    return "as the CPU" if is_close else "unlike the CPU"
 
 
 def main():

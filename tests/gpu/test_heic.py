@@ -1,6 +1,6 @@
 import pytest
 
-from bench import heic_files, heic_fuzz
+from bench import fuzzing, heic_files, heic_fuzz
 from bench.jpeg_files import scene
 from tests.heic import cases
 from tests.support.pictures import DATA, needs_data
@@ -48,4 +48,6 @@ def test_a_damaged_tile_is_declined_alone(decode, make_tile):
 
 
 def test_a_mutated_file_never_depends_on_the_one_before(decode):
-    assert heic_fuzz.fuzz(decode, 200, 50).keys() == {"declined", "decoded"}
+    outcomes = heic_fuzz.fuzz(decode, 400, 50)
+    assert outcomes.keys() >= {"good", "declined", "as the CPU"}
+    assert not fuzzing.report(outcomes)
