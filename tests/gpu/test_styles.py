@@ -24,7 +24,7 @@ from tests.support.recipes import recipe_for, usual_library
 SIZES = [(1, 1), (9, 5), (64, 32), (63, 33), (129, 68), (333, 200), (2048, 3), (5, 2048)]
 # The least PSNR, and the most levels in any pixel, which a seam or a wrong border would pass.
 # mosaic magnifies FP16's rounding at a few sharp edges.
-GENERATED, MOSAIC = (52, 4), (46, 64)
+GENERATED, MOSAIC = (52, 4), (48, 40)
 
 
 def drawing(size, seed=0):
@@ -86,11 +86,10 @@ def test_mosaic_at_awkward_sizes(mosaic):
 @needs_data
 def test_mosaic_on_pictures_that_strain_fp16(mosaic):
     flat = np.full((200, 300, 3), 230, np.uint8)
-    dot = np.full((128, 128, 3), 255, np.uint8)
-    dot[50, 70] = 0
-    for bgr in (pixel := flat[:1, :1].copy(), flat + texture(300, 200) % 2, dot):
+    dot = np.full((1024, 1024, 3), 255, np.uint8)
+    dot[500, 700] = 0
+    for bgr in (pixel := flat[:1, :1].copy(), flat, flat + texture(300, 200) % 2, dot):
         mosaic.assert_right(bgr)
-    # ONNX Runtime's own sums drift on a large flat picture, so one pixel is the reference.
     assert (mosaic.paint(flat) == mosaic.paint(pixel)).all()
 
 
