@@ -68,6 +68,6 @@ def _claim_for_cpu(upload: Upload, box: Box | None) -> Claim | None:
 
 
 BASELINE = DecoderSpec("cuda", "JPEG", _claim_baseline, slots=3, max_batch=64)
-PROGRESSIVE = DecoderSpec("cuda-progressive", "JPEG", _claim_progressive, slots=4, gather=8)
+PROGRESSIVE = DecoderSpec("cuda-progressive", "JPEG", _claim_progressive, slots=6, gather=4)
 CPU = DecoderSpec("cpu", "JPEG", _claim_for_cpu, max_batch=4, gather=1)
 """A worker with no GPU decodes with libjpeg, so that JPEGs take the same way on any machine."""
