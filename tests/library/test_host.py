@@ -85,6 +85,31 @@ def test_ctrl_c_ends_a_call_and_the_predictor_goes_on(folder, tmp_path):
         assert (complaints(running), running.returncode) == ([], 0)
 
 
+def test_no_moment_of_a_call_is_a_bad_one_for_ctrl_c(folder, tmp_path):
+    """Python raises a signal's error as a built-in function returns, so each return gets a turn."""
+    code = """
+        import sys
+
+        def interrupt(frame, event, function):
+            if event == "c_return" and next(returns) == moment:
+                raise KeyboardInterrupt
+
+        with load() as predictor:
+            for moment in itertools.count():
+                returns = itertools.count()
+                try:
+                    sys.setprofile(interrupt)
+                    predictor.predict(pictures[:1])
+                    sys.setprofile(None)
+                    break
+                except KeyboardInterrupt:
+                    assert not any(predictor.predict(pictures[:1])["error"])
+        assert moment > 50
+    """
+    with program(folder, tmp_path, code) as running:
+        assert (complaints(running), running.returncode) == ([], 0)
+
+
 def test_python_exits_quietly_in_the_middle_of_a_stream(folder, tmp_path):
     code = """
         stream = load().stream(itertools.cycle(pictures))

@@ -43,13 +43,15 @@ class Streamed:
         self._error: BaseException | None = None
         # A daemon, or Python would wait for it at exit, however long a pipe stays open.
         name = "foveate-pictures"
-        threading.Thread(target=self._read, args=[items], name=name, daemon=True).start()
+        self._reader = threading.Thread(target=self._read, args=[items], name=name, daemon=True)
 
     def next_batch(self, in_flight: int) -> list[Item] | None:
         """Gives an empty list if too few have come, and calls `wake` when they have.
 
         It gives None at the end. The iterator's error is raised after all that came before it.
         """
+        if not self._reader.ident:  # only now is the caller sure to `close`, even after Ctrl-C
+            self._reader.start()
         with self._lock:
             self._wanted = max(1, in_flight * _GATHER)
             if self._ended and not self._items:

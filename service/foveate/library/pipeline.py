@@ -62,29 +62,29 @@ class Pipeline:
         self._core_count = cpu_quota()
         self._threads = ThreadPoolExecutor(self._core_count + _WAITING_THREADS, "foveate-decode")
         self._cores = threading.Semaphore(self._core_count)
-        self._in_flight: dict[int, int] = {}
-        """Each thread in `run` has this many pictures."""
         self._huge_turn = threading.Lock()  # one huge picture can take gigabytes
-        self._stagings: dict[int, Staging] = {}
+        self._spare_stagings: list[Staging] = []
+        self._in_flight: dict[Staging, int] = {}
+        """Each staging that is in use has a batch of this many pictures."""
 
     def run(self, items: Sequence[Item], request: Request) -> list[Result]:
         """Waits for the results. Several threads call this at once, so that batches overlap."""
         results: list[Result] = []
-        staging, thread = self._staging(), threading.get_ident()
         while (left := items[len(results) :]) and not request.is_unwanted():
-            self._in_flight[thread] = len(left)
+            self._in_flight[staging := self._take_staging()] = len(left)
             try:
                 results += self._run_first(left, staging, request)
             finally:
-                del self._in_flight[thread]
+                del self._in_flight[staging]
                 staging.clear()
+                self._spare_stagings.append(staging)
         return results
 
     def close(self) -> None:
         """No thread may be in `run`."""
         self._threads.shutdown()
         if not self._runner.failure:  # a lost device refuses every call
-            for staging in self._stagings.values():
+            for staging in self._spare_stagings:
                 staging.close()
 
     def _run_first(self, items: Sequence[Item], staging: Staging, request: Request) -> list[Result]:
@@ -148,10 +148,11 @@ class Pipeline:
         picture = Picture._make((address, 0 if spec is PIXELS else size, *stored))
         return Job(0, picture, views, spec.name, claim.slow, claim.scratch_bytes)
 
-    def _staging(self) -> Staging:
-        if (thread := threading.get_ident()) not in self._stagings:
-            self._stagings[thread] = Staging(self._runner.backend)
-        return self._stagings[thread]
+    def _take_staging(self) -> Staging:
+        try:
+            return self._spare_stagings.pop()
+        except IndexError:
+            return Staging(self._runner.backend)
 
     def _to_core(self, data: bytes, box: Box | None, request: Request) -> Future[Result]:
         return self._threads.submit(self._on_core, data, box, request)

@@ -4,7 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from foveate.library.backlog import Listed, Streamed
 from foveate.library.pictures import Edges, Picture
 from foveate.library.pipeline import Pipeline, Request, Result
 from foveate.library.runner import Runner
+from foveate.library.threads import Call, Threads
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
 from foveate.system import signals
@@ -32,7 +34,7 @@ class Session:
         with signals.restored():
             self._runner = Runner(stored, settings)
         self._pipeline = Pipeline(self._runner, settings)
-        self._threads = ThreadPoolExecutor(_BATCHES, "foveate-batch")
+        self._threads = Threads(_BATCHES, "foveate-batch")
         self._process = os.getpid()
         self._closing = threading.Lock()
         self.device, self.fallbacks = self._runner.backend.device, self._runner.fallbacks
@@ -57,11 +59,12 @@ class Session:
             raise BadParameter(f"max_side: the setting allows at most {self.settings.max_side}.")
         items = pictures.taken(given, boxes)
         most = min(in_flight or self.in_flight, self.in_flight)
-        batches, woken, ended = min(_BATCHES, most), threading.Event(), threading.Event()
+        alarms: SimpleQueue[None] = SimpleQueue()
+        batches, wake, ended = min(_BATCHES, most), partial(alarms.put, None), threading.Event()
         backlog = (
             Listed(items, len(given), most // batches, batches)
             if isinstance(given, Sequence | np.ndarray)
-            else Streamed(items, most // batches, woken.set)
+            else Streamed(items, most // batches, wake)
         )
         request = Request(
             self.stored.signature,
@@ -71,21 +74,23 @@ class Session:
             self.settings.max_megapixels,
             lambda: ended.is_set() or self._closing.locked(),
         )
-        flying: deque[Future[list[Result]]] = deque()
+        flying: deque[Call[list[Result]]] = deque()
         try:
             while True:
                 self._check_is_open()
-                woken.clear()
+                while not alarms.empty():
+                    alarms.get()
                 while len(flying) < batches and (batch := backlog.next_batch(len(flying))):
-                    flying.append(self._threads.submit(self._pipeline.run, batch, request))
-                    flying[-1].add_done_callback(lambda _: woken.set())
+                    work = partial(self._pipeline.run, batch, request)
+                    flying.append(self._threads.submit(work, wake))
                 if not flying and batch is None:
                     return
-                if flying and flying[0].done():
-                    self._check_is_open()
+                is_ready = flying and flying[0].is_done
+                self._check_is_open()  # a `close` meanwhile would have cut the batches short
+                if is_ready:
                     yield flying.popleft().result()
                 else:
-                    woken.wait()
+                    alarms.get()
         finally:
             ended.set()
             backlog.close()
@@ -94,7 +99,7 @@ class Session:
         """Gives up the work in flight, and frees the model. A forked child leaves it alone."""
         if os.getpid() == self._process and self._closing.acquire(blocking=False):
             _open.discard(self)
-            self._threads.shutdown()
+            self._threads.close()
             self._pipeline.close()
             self._runner.close()
             del self._pipeline, self._runner  # they hold the device's memory
