@@ -93,8 +93,9 @@ def _zip_members(archive: str) -> Iterator[Member]:
 
 
 def _open_tar(archive: str) -> BinaryIO:
-    opener = gzip.open if archive.lower().endswith(_COMPRESSED) else open
-    return cast(BinaryIO, opener(archive, "rb"))
+    if archive.lower().endswith(_COMPRESSED):
+        return cast(BinaryIO, gzip.open(archive, "rb"))
+    return open(archive, "rb", MIB)  # noqa: PTH123  # each system call gives up Python's lock
 
 
 def _tar_members(archive: str) -> Iterator[Member]:

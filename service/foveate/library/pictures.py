@@ -1,7 +1,7 @@
 """Takes what a caller calls a picture, and comes to a file's bytes or to pixels."""
 
+import ctypes
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import repeat, starmap, zip_longest
@@ -28,6 +28,9 @@ Item: TypeAlias = tuple[Source, Box | None, int]
 """It has a picture as it was when the caller gave it, its box, and about its bytes."""
 
 _PATHS_PER_GUESS = 16
+_libc = ctypes.PyDLL(None)  # its calls keep Python's lock
+_libc.lseek.argtypes = [ctypes.c_int, ctypes.c_int64, ctypes.c_int]
+_libc.lseek.restype = ctypes.c_int64
 
 
 def size_of(source: Source) -> int:
@@ -116,21 +119,22 @@ def _pixels(rgb: np.ndarray) -> Claim:
 
 
 def _read(path: str | os.PathLike[str], max_bytes: int) -> bytes | BodyTooLarge:
-    """Makes half the system calls that `open` does, each of which gives up Python's lock.
+    """Gives up Python's lock only to open and to read, since handing it over takes long.
 
     A FIFO with no writer is empty, where a plain `open` would wait for ever.
     """
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        status = os.fstat(descriptor)
-        if status.st_size > max_bytes:
-            return _too_large(max_bytes)
-        data = os.read(descriptor, status.st_size)
-        if stat.S_ISREG(status.st_mode) and len(data) == status.st_size:
+        size = _libc.lseek(descriptor, 0, os.SEEK_END)
+        if 0 < size <= max_bytes and len(data := os.pread(descriptor, size, 0)) == size:
             return data
+        if os.fstat(descriptor).st_size > max_bytes:
+            return _too_large(max_bytes)
+        _libc.lseek(descriptor, 0, os.SEEK_SET)
         os.set_blocking(descriptor, True)
+        data = os.read(descriptor, 1)
         with open(descriptor, "rb", closefd=False) as rest:
-            data += rest.read(max_bytes + 1)
+            data += rest.read(max_bytes)
         return data if len(data) <= max_bytes else _too_large(max_bytes)
     finally:
-        os.close(descriptor)
+        _libc.close(descriptor)
