@@ -25,7 +25,7 @@ Loaded: TypeAlias = bytes | Claim | Fault
 """It is a file, pixels that need no decoder, or the reason that there is neither."""
 Source: TypeAlias = sources.Held | Claim | Fault
 Item: TypeAlias = tuple[Source, Box | None, int]
-"""It has a picture as it was when the caller gave it, its box, and about its bytes."""
+"""It has a picture as it was when the caller gave it, its box, and its size or a guess."""
 
 _PATHS_PER_GUESS = 16
 _libc = ctypes.PyDLL(None)  # its calls keep Python's lock
