@@ -42,7 +42,10 @@ def size_of(source: Source) -> int:
 
 
 def taken(pictures: Iterable[Picture], boxes: Iterable[Edges] | None) -> Iterator[Item]:
-    """Guesses a path's size from a recent one's, so that large files are spread over batches."""
+    """Gives an item for each picture. Its size lets large files be spread over batches.
+
+    Asking for every file's size would be slow, so most paths get that of a recent one.
+    """
     pairs = zip(pictures, repeat(None)) if boxes is None else _paired(pictures, boxes)
     paths = guess = 0
     for source, box in starmap(_take, pairs):
@@ -128,11 +131,12 @@ def _read(path: str | os.PathLike[str], max_bytes: int) -> bytes | BodyTooLarge:
         size = _libc.lseek(descriptor, 0, os.SEEK_END)
         if 0 < size <= max_bytes and len(data := os.pread(descriptor, size, 0)) == size:
             return data
+        # What is left is an empty or overlong file, a folder, a pipe or a device.
         if os.fstat(descriptor).st_size > max_bytes:
             return _too_large(max_bytes)
         _libc.lseek(descriptor, 0, os.SEEK_SET)
         os.set_blocking(descriptor, True)
-        data = os.read(descriptor, 1)
+        data = os.read(descriptor, 1)  # a folder fails here
         with open(descriptor, "rb", closefd=False) as rest:
             data += rest.read(max_bytes)
         return data if len(data) <= max_bytes else _too_large(max_bytes)

@@ -16,7 +16,7 @@ from foveate.library.backlog import Listed, Streamed
 from foveate.library.pictures import Edges, Picture
 from foveate.library.pipeline import Pipeline, Request, Result
 from foveate.library.runner import Runner
-from foveate.library.threads import Call, Threads
+from foveate.library.threads import SimpleFuture, SimplePool
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
 from foveate.system import signals
@@ -34,7 +34,7 @@ class Session:
         with signals.restored():
             self._runner = Runner(stored, settings)
         self._pipeline = Pipeline(self._runner, settings)
-        self._threads = Threads(_BATCHES, "foveate-batch")
+        self._threads = SimplePool(_BATCHES, "foveate-batch")
         self._process = os.getpid()
         self._closing = threading.Lock()
         self.device, self.fallbacks = self._runner.backend.device, self._runner.fallbacks
@@ -74,7 +74,7 @@ class Session:
             self.settings.max_megapixels,
             lambda: ended.is_set() or self._closing.locked(),
         )
-        flying: deque[Call[list[Result]]] = deque()
+        flying: deque[SimpleFuture[list[Result]]] = deque()
         try:
             while True:
                 self._check_is_open()

@@ -12,7 +12,9 @@ from typing import Any, Generic, TypeVar
 Value = TypeVar("Value")
 
 
-class Call(Generic[Value]):
+class SimpleFuture(Generic[Value]):
+    """Holds some work, and then its result. `on_done` is called on the thread that ran it."""
+
     def __init__(self, work: Callable[[], Value], on_done: Callable[[], None]) -> None:
         self._work, self._on_done = work, on_done
         self._error: BaseException | None = None
@@ -33,27 +35,27 @@ class Call(Generic[Value]):
         return self._value
 
 
-class Threads:
+class SimplePool:
     def __init__(self, count: int, name: str) -> None:
-        self._calls: SimpleQueue[Call[Any] | None] = SimpleQueue()
+        self._waiting: SimpleQueue[SimpleFuture[Any] | None] = SimpleQueue()
         self._threads = [
             threading.Thread(target=self._serve, name=name, daemon=True) for _ in range(count)
         ]
         for thread in self._threads:
             thread.start()
 
-    def submit(self, work: Callable[[], Value], on_done: Callable[[], None]) -> Call[Value]:
-        self._calls.put(call := Call(work, on_done))
-        return call
+    def submit(self, work: Callable[[], Value], on_done: Callable[[], None]) -> SimpleFuture[Value]:
+        self._waiting.put(future := SimpleFuture(work, on_done))
+        return future
 
     def close(self) -> None:
-        """Waits for the calls so far. A later one never runs."""
+        """Waits for the work that has been submitted. Any later work never runs."""
         for _ in self._threads:
-            self._calls.put(None)
+            self._waiting.put(None)
         for thread in self._threads:
             thread.join()
 
     def _serve(self) -> None:
-        while call := self._calls.get():
-            call.run()
-            del call  # or an idle thread would keep its pictures
+        while future := self._waiting.get():
+            future.run()
+            del future  # or an idle thread would keep its pictures
