@@ -10,7 +10,7 @@ from PIL import Image
 
 from bench import fuzzing
 from foveate.decoders import heic
-from foveate.images.readers.heif_boxes import primary_properties
+from foveate.images.heif.boxes import primary_properties
 from foveate.images.upload import Upload
 
 pillow_heif.register_heif_opener()  # only by way of Pillow does it save YCbCr
@@ -24,9 +24,9 @@ def cpu_bgr(file, box=None):
     return fuzzing.cpu_bgr(file, "HEIF", box)
 
 
-def saved(pixels, mode="RGB", tile_size=512, **options):
+def saved(pixels, mode="RGB", tile_size=512, preset="ultrafast", **options):
     picture, file = Image.frombytes(mode, pixels.shape[1::-1], pixels.tobytes()), io.BytesIO()
-    picture.save(file, "HEIF", tile_size=tile_size, enc_params={"preset": "ultrafast"}, **options)
+    picture.save(file, "HEIF", tile_size=tile_size, enc_params={"preset": preset}, **options)
     return file.getvalue()
 
 

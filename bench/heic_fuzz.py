@@ -1,7 +1,7 @@
 """Gives the HEIC decoder files with a mutated tile or mutated boxes, in batches beside good ones.
 
-It fails if a good file's pixels change, or if a mutated file's result depends on the file before
-it. Run it under `compute-sanitizer --tool memcheck --error-exitcode 9` too.
+It fails if a file's pixels are not the CPU's, or if a mutated file's result depends on the file
+before it. Run it under `compute-sanitizer --tool memcheck --error-exitcode 9` too.
 """
 
 import random
@@ -64,13 +64,12 @@ def _mutated(tile, rng):
 
 
 def _judge(file, pixels):
-    """HEVC has no checksum, and does not say what a decoder should make of a damaged stream."""
     try:
         expected = heic_files.cpu_bgr(file)
     except RequestError:
-        return "the CPU refuses it"
+        return "WRONG: the CPU refuses it"
     is_close = pixels.shape == expected.shape and np.abs(np.int16(pixels) - expected).max() <= 1
-    return "as the CPU" if is_close else "unlike the CPU"
+    return "as the CPU" if is_close else "WRONG: unlike the CPU"
 
 
 def main():

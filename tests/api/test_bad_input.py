@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from bench import heic_files
+from bench.jpeg_files import scene
 from tests.support.models import seen
 from tests.support.pictures import CORNERS, JPEG, assert_close, card, encoded, texture, with_segment
 from tests.support.server import problem
@@ -62,6 +64,14 @@ def test_curl_d_is_told_to_use_data_binary(server, format):
 def test_half_a_file_gets_no_label(server, format):
     data = encoded(NOISE, format)
     assert problem(server.classify(data[: len(data) // 2]))[0] == 400
+
+
+@pytest.mark.parametrize("tile_size", [0, 256])
+def test_a_heic_with_a_hole_gets_no_label(server, tile_size):
+    data = heic_files.saved(scene(512, 512), tile_size=tile_size)
+    assert server.classify(data).status_code == 200
+    holed = data[:-2000] + b"\xaa" * 1000 + data[-1000:]
+    assert problem(server.classify(holed)) == (400, "corrupt_image")
 
 
 @pytest.mark.parametrize("format", ["QOI", "ICO", "TGA", "PCX", "EPS", "JPEG2000", "DDS", "SGI"])

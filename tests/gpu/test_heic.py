@@ -1,7 +1,6 @@
 import pytest
 
 from bench import fuzzing, heic_files, heic_fuzz
-from bench.jpeg_files import scene
 from tests.heic import cases
 from tests.support.pictures import DATA, needs_data
 
@@ -23,22 +22,7 @@ def test_an_iphones_photo_is_within_one_level_of_the_cpus(decode):
     cases.assert_as_the_cpu(requests, decode(requests))
 
 
-def _frame(width, height):
-    """Gives the start of a file, which describes its frame, and the frame's slice."""
-    return heic_files.saved(scene(width, height), tile_size=0).split(b"mdat")
-
-
-def _half_a_frame():
-    """The slice is sound, but it ends cleanly halfway down the tile."""
-    return b"mdat".join([_frame(256, 256)[0], _frame(256, 128)[1]])
-
-
-def _another_size_than_stated():
-    stated, real = (b"ispe" + bytes(4) + side.to_bytes(4) * 2 for side in (256, 320))
-    return b"mdat".join(_frame(320, 320)).replace(real, stated)
-
-
-@pytest.mark.parametrize("make_tile", [_half_a_frame, _another_size_than_stated])
+@pytest.mark.parametrize("make_tile", [cases.half_a_frame, cases.another_size_than_stated])
 def test_a_damaged_tile_is_declined_alone(decode, make_tile):
     good, bad = (cases.grid(), None), (heic_files.as_grid([make_tile()], (256, 256)), None)
     assert heic_files.claim(*bad)

@@ -77,6 +77,20 @@ TAKEN_ON_A_GPU = TAKEN | {
 }
 
 
+def frame(width, height):
+    return heic_files.saved(scene(width, height), tile_size=0)
+
+
+def half_a_frame():
+    """The slice is sound, but it ends cleanly halfway down the tile."""
+    return b"mdat".join([frame(256, 256).split(b"mdat")[0], frame(256, 128).split(b"mdat")[1]])
+
+
+def another_size_than_stated(side=320):
+    stated, real = (b"ispe" + bytes(4) + each.to_bytes(4) * 2 for each in (256, side))
+    return frame(side, side).replace(real, stated)
+
+
 def assert_as_the_cpu(requests, results):
     for index, (request, pixels) in enumerate(zip(requests, results, strict=True)):
         assert pixels is not None, f"file {index} was declined"

@@ -4,6 +4,7 @@ from bench import heic_files
 from bench.heic_files import crop, nclx
 from bench.jpeg_files import scene
 from foveate.images.geometry import Box
+from foveate.images.heif.grid import only_frame
 from tests.heic.cases import SIZE, grid, lossless_tiles
 from tests.support.pictures import DATA, needs_data
 
@@ -12,6 +13,10 @@ def _with_first_unit_of_type(number):
     file = grid()
     unit = lossless_tiles()[0].partition(b"mdat")[2][4:]
     return file.replace(unit, bytes([number << 1]) + unit[1:])
+
+
+def _pps():
+    return bytes(only_frame(lossless_tiles()[0])[2])
 
 
 _LEFT_TO_THE_CPU = {
@@ -28,6 +33,7 @@ _LEFT_TO_THE_CPU = {
     "scaled": lambda: grid((b"iscl", bytes(4) + b"\0\1\0\2" * 2)),
     "transparent": lambda: grid((b"auxC", bytes(4) + b"urn:mpeg:hevc:2015:auxid:1\0")),
     "a frame that needs earlier ones": lambda: _with_first_unit_of_type(1),
+    "a damaged PPS": lambda: grid().replace(_pps(), _pps()[:2].ljust(len(_pps()), b"\1")),
     "cut off": lambda: heic_files.saved(scene(300, 300), tile_size=256)[:-1],
 }
 

@@ -8,7 +8,8 @@ import pytest
 from bench import fuzzing, heic_files
 from foveate.backends.cuda.decoders.heic import program
 from foveate.backends.cuda.decoders.programs import FETCH
-from foveate.decoders.heic import PAYLOAD_HEAD, UNSTATED, Layout
+from foveate.decoders.heic import PAYLOAD_HEAD, Layout
+from foveate.images.heif.colours import UNSTATED
 from tests.heic import cases
 from tests.support.kernels import HostDecoder, assert_compiles_for_a_t4
 

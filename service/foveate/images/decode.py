@@ -67,7 +67,7 @@ def decode(data: bytes, format: str, bits: int | None = None) -> Decoded:
 
     `bits` says how many bits of a deep sample are used, whatever the file says.
     """
-    image, size, orientation = _load(data, format, bits, may_shrink=True)
+    image, size, orientation = _load(data, format, bits)
     with faults.explained(format, math.prod(size)):
         bgr, shrunk = _packed(image)
     return Decoded(bgr, *shrunk, orientation, upright_size(*size, orientation))
@@ -77,7 +77,7 @@ def decode_regions(
     data: bytes, format: str, boxes: Sequence[Box], bits: int | None = None
 ) -> Generator[Decoded, None, None]:
     """Decodes once, and yields each box as `decode` would if the box were a file of its own."""
-    image, size, orientation = _load(data, format, bits, may_shrink=False)
+    image, size, orientation = _load(data, format, bits, boxes)
     shown = upright_size(*size, orientation)
     for box in [each.clipped(shown) for each in boxes]:
         with faults.explained(format, math.prod(box.size)):
@@ -86,12 +86,13 @@ def decode_regions(
 
 
 def _load(
-    data: bytes, format: str, bits: int | None, may_shrink: bool
+    data: bytes, format: str, bits: int | None, boxes: Sequence[Box] = ()
 ) -> tuple[Image.Image | Pixels, Size, int]:
     """Decodes the picture and lets go of the reader, whose buffers can be as large again."""
     reader = _open(data, format)
     with faults.explained(format, math.prod(reader.size)):
-        if may_shrink:
+        reader.boxes = boxes
+        if not boxes:
             reader.draft()
         image, size, orientation = reader.load()
         if isinstance(image, tones.Samples):

@@ -22,7 +22,8 @@ from foveate.errors import (
 
 _CUT_OFF = re.compile("truncated|end of file|not enough data|premature end", re.IGNORECASE)
 _SHORTAGE = re.compile(
-    "out of memory|insufficient memory|memory allocation|(cannot|to) allocate|bad_alloc"
+    "out of memory|insufficient memory|(cannot|to) allocate|bad_alloc"
+    "|memory allocation(?! error: invalid)"  # libheif says that of a picture with no width
     "|decoder error -9|start new thread|resource temporarily unavailable"
     "|too many open files",
     re.IGNORECASE,

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import ClassVar, Literal, NamedTuple
 
@@ -14,7 +15,7 @@ from PIL.ImageFile import ImageFile
 
 from foveate.errors import CorruptImage
 from foveate.images import exif, hdr
-from foveate.images.geometry import Size
+from foveate.images.geometry import Box, Size
 from foveate.images.limits import MeteredFile
 from foveate.images.records import MAX_PIXELS, Pixels
 from foveate.images.tones import Samples, to_8_bits
@@ -37,6 +38,8 @@ class Reader:
 
     size: Size
     profile: object
+    boxes: Sequence[Box] = ()
+    """If there are any, `load` may leave out the rest of the upright picture."""
     _plugin: ClassVar[type[ImageFile]]
     """Pillow's class is called directly, since `Image.open` applies the host program's settings."""
     _coding = hdr.UNSTATED

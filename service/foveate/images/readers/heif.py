@@ -2,6 +2,8 @@
 
 import math
 import struct
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,20 @@ from PIL.AvifImagePlugin import AvifImageFile
 from foveate.errors import CorruptImage, ImageTooLarge
 from foveate.images import faults, hdr
 from foveate.images.geometry import Box, Size
+from foveate.images.heif.boxes import Property, primary_properties
+from foveate.images.heif.damage import check_frames
+from foveate.images.heif.grid import read_grid
+from foveate.images.heif.tiles import decode_grid
+from foveate.images.heif.unusual import Unusual, require
 from foveate.images.limits import check_hidden_pixels
 from foveate.images.readers.base import Loaded, Reader, as_image
-from foveate.images.readers.heif_boxes import Property, primary_properties
 from foveate.images.tones import Samples, to_8_bits
 
 _MAX_EXIF = 1 << 20
 
 
 class HeicReader(Reader):
-    """Reads through libheif, which crops, turns and mirrors the picture itself."""
+    """Gives the picture already cropped, turned and mirrored."""
 
     _plugin = pillow_heif.HeifImageFile
 
@@ -32,6 +38,17 @@ class HeicReader(Reader):
         super().__init__(data)
 
     def load(self) -> Loaded:
+        with suppress(Unusual):
+            grid = read_grid(self._data)
+            require(grid.view.size == self.size)
+            return self._finish(decode_grid(grid, self.boxes or [Box(0, 0, *self.size)]), "BGR")
+        with ThreadPoolExecutor(1) as pool:
+            check = pool.submit(check_frames, self._data, self.size)
+            loaded = self._load_by_libheif()
+            check.result()
+        return loaded
+
+    def _load_by_libheif(self) -> Loaded:
         if self._coding.is_hdr:
             file = pillow_heif.open_heif(self._data, convert_hdr_to_8bit=False)
             levels = np.asarray(file[file.primary_index])
@@ -43,6 +60,9 @@ class HeicReader(Reader):
             self._image._heif_file[self._image.tell()].load()  # type: ignore[attr-defined]
             return super().load()
         return Loaded(image, image.size, 1)
+
+    def _orientation(self) -> int:
+        return 1  # EXIF only repeats the turn that the file's boxes state
 
 
 class AvifReader(Reader):

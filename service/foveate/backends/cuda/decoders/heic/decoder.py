@@ -14,8 +14,9 @@ from foveate.backends.cuda.decoders.base import DecodeBatch
 from foveate.backends.cuda.decoders.heic import nvcuvid, program
 from foveate.backends.cuda.decoders.heic.session import Session, Tile, encoded
 from foveate.backends.cuda.decoders.launcher import Launcher
-from foveate.decoders.heic import HEADER_BYTES, PAYLOAD_HEAD, SPEC, UNSTATED, Layout
+from foveate.decoders.heic import HEADER_BYTES, PAYLOAD_HEAD, SPEC, Layout
 from foveate.images.geometry import Size
+from foveate.images.heif.colours import UNSTATED
 from foveate.images.samples import sample
 
 _USUAL_TILE = 512

@@ -3,7 +3,8 @@
 import struct
 
 from foveate.backends.cuda.decoders.programs import Launch, Program
-from foveate.decoders.heic import HEADER_BYTES, LUMA_SHARES, Layout
+from foveate.decoders.heic import HEADER_BYTES, Layout
+from foveate.images.heif import colours
 
 _PAINT = Launch("paint", threads=256, blocks=1024)
 PROGRAM = Program(
@@ -16,9 +17,7 @@ DECLINED = bytes(HEADER_BYTES)
 
 def header(layout: Layout) -> bytes:
     """Returns `struct Layout` of paint.cu."""
-    if layout.matrix not in LUMA_SHARES:
+    if layout.matrix not in colours.LUMA_SHARES:
         return DECLINED
-    red, blue = LUMA_SHARES[layout.matrix]
-    red_by_cr, blue_by_cb, green = 2 * (1 - red), 2 * (1 - blue), 1 - red - blue
-    factors = red_by_cr, -blue * blue_by_cb / green, -red * red_by_cr / green, blue_by_cb
+    factors = colours.factors(layout.matrix)
     return struct.pack(f"<{len(layout)}i4f", *layout, *factors).ljust(HEADER_BYTES, b"\0")

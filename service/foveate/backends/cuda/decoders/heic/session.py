@@ -12,8 +12,8 @@ from cupy.cuda import runtime
 
 from foveate.backends.cuda.decoders.heic import nvcuvid
 from foveate.backends.cuda.decoders.heic.nvcuvid import NvdecError
-from foveate.images import heic_grid
 from foveate.images.geometry import Size
+from foveate.images.heif.grid import as_stream, only_frame
 
 _SURFACES = 2  # a surface is NVDEC's memory for one frame. One is copied while the other fills.
 
@@ -38,8 +38,8 @@ class Session:
 
     def __init__(self, size: Size) -> None:
         self.size, self._handle = size, c_void_p()
-        black = heic_grid.only_frame(encoded(np.zeros((size[1], size[0], 3), np.uint8)))
-        self._black = np.frombuffer(b"".join(heic_grid.as_stream(black)), np.uint8)
+        black = only_frame(encoded(np.zeros((size[1], size[0], 3), np.uint8)))
+        self._black = np.frombuffer(b"".join(as_stream(black)), np.uint8)
         library = nvcuvid.library()
         options = nvcuvid.DecoderOptions(
             size=size,

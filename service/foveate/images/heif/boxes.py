@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from foveate.errors import ImageTooLarge
 
 _MAX_BOXES = 10_000
-_VERSION_AND_FLAGS = 4
+FLAGS = 4  # a "full box" begins with its version and flags
 
 Property = tuple[bytes, memoryview]
 """A box's type and its contents."""
@@ -18,10 +18,10 @@ def primary_properties(data: bytes) -> list[Property]:
     top = dict(boxes(memoryview(data)))
     if b"meta" not in top:
         return []
-    meta = dict(boxes(top[b"meta"][_VERSION_AND_FLAGS:]))
+    meta = dict(boxes(top[b"meta"][FLAGS:]))
     if b"pitm" not in meta or b"iprp" not in meta:
         return []
-    primary = int.from_bytes(meta[b"pitm"][_VERSION_AND_FLAGS:])
+    primary = int.from_bytes(meta[b"pitm"][FLAGS:])
     children = list(boxes(meta[b"iprp"]))
     properties = list(boxes(dict(children)[b"ipco"]))
     tables = (contents for kind, contents in children if kind == b"ipma")
