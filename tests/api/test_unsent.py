@@ -4,12 +4,14 @@ import socket
 import ssl
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
 from tests.support import models
-from tests.support.grpc import address, image, triton
+from tests.support.grpc import INFER, address, grpc, triton
 from tests.support.pictures import JPEG
 from tests.support.server import Server, problem, wait_for
 from tests.support.tls import certificates
@@ -69,25 +71,78 @@ def test_a_slow_reader_gets_its_whole_reply_and_then_the_next(wordy):
         assert received + count_rest(slow, 2 * REPLY_BYTES - received) >= 2 * REPLY_BYTES
 
 
-def relay(source, target, most):
+def relay(source, target, most, pause=0.0):
     with suppress(OSError):
-        while most > 0 and (data := source.recv(2**12)):
+        while most > 0 and (data := source.recv(2**14)):
             target.sendall(data)
             most -= len(data)
+            time.sleep(pause)
 
 
-def test_so_do_the_replies_of_a_grpc_client_that_has_stalled(wordy):
-    host, port = address(wordy).split(":")
+def ask_by_grpc(server, stack, target):
+    """Asks for two replies' worth. As a stream, the call reads only when it is told to."""
+    options = [("grpc.http2.bdp_probe", 0), ("grpc.max_receive_message_length", -1)]
+    options += [("grpc.use_local_subchannel_pool", 1)]
+    if server.tls:
+        trust = grpc.ssl_channel_credentials(Path(server.authority).read_bytes())
+        channel = stack.enter_context(grpc.secure_channel(target, trust, options))
+    else:
+        channel = stack.enter_context(grpc.insecure_channel(target, options))
+    request = triton.service_pb2.ModelInferRequest(model_name="wordy")
+    tensor = request.inputs.add(name="image", datatype="BYTES", shape=[2])
+    tensor.contents.bytes_contents.extend([JPEG] * 2)
+    request.outputs.add(name="scores").parameters["classification"].int64_param = 13
+    return channel.unary_stream(INFER)(request.SerializeToString())
+
+
+def ask_through_a_relay(server, stack):
+    """Returns the reply to come, and the two sockets between which the test must carry it."""
+    host, port = address(server).split(":")
+    door = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    call = ask_by_grpc(server, stack, f"127.0.0.1:{door.getsockname()[1]}")
+    reply = ThreadPoolExecutor(1).submit(next, call)
+    near = stack.enter_context(door.accept()[0])
+    far = stack.enter_context(socket.create_connection((host, port)))
+    threading.Thread(target=relay, args=[near, far, REPLY_BYTES], daemon=True).start()
+    return reply, far, near
+
+
+def is_open(connection):
+    connection.setblocking(False)
+    with suppress(BlockingIOError):
+        while connection.recv(2**12):
+            pass
+        return False
+    return True
+
+
+def wait_until_full_and_then_free(server):
+    wait_for(lambda: server.classify(JPEG, top_k=1).status_code == 503)
+    wait_for(lambda: server.classify(JPEG, top_k=1).status_code == 200, 5 * TIMEOUT)
+
+
+def test_a_grpc_client_that_has_stalled_loses_its_reply(wordy):
     with ExitStack() as stack:
-        door = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        tls = {"ssl": True, "root_certificates": wordy.authority} if wordy.tls else {}
-        client = triton.InferenceServerClient(f"127.0.0.1:{door.getsockname()[1]}", **tls)
-        stack.callback(client.close)
-        labels = [triton.InferRequestedOutput("scores", class_count=13)]
-        client.async_infer("wordy", image([JPEG] * 2), lambda result, error: None, outputs=labels)
-        near = stack.enter_context(door.accept()[0])
-        far = stack.enter_context(socket.create_connection((host, port)))
-        threading.Thread(target=relay, args=[near, far, REPLY_BYTES], daemon=True).start()
+        _, far, near = ask_through_a_relay(wordy, stack)
         relay(far, near, 2**15)
-        assert problem(wordy.classify(JPEG, top_k=1)) == (503, "overloaded")
-        wait_for(lambda: wordy.classify(JPEG, top_k=1).status_code == 200, 5 * TIMEOUT)
+        wait_until_full_and_then_free(wordy)
+
+
+def test_so_does_a_live_one_that_does_not_read(wordy):
+    with ExitStack() as stack:
+        host, port = address(wordy).split(":")
+        idle = stack.enter_context(socket.create_connection((host, port)))
+        call = ask_by_grpc(wordy, stack, address(wordy))
+        wait_until_full_and_then_free(wordy)
+        assert is_open(idle)
+        with pytest.raises(grpc.RpcError, match="UNAVAILABLE"):
+            next(call)
+    assert "Traceback" not in wordy.log
+
+
+def test_a_slow_grpc_reader_gets_its_whole_reply(wordy):
+    with ExitStack() as stack:
+        reply, far, near = ask_through_a_relay(wordy, stack)
+        relay(far, near, 15 * TIMEOUT * 2**14, pause=0.1)
+        threading.Thread(target=relay, args=[far, near, 3 * REPLY_BYTES], daemon=True).start()
+        assert len(reply.result()) > 2 * REPLY_BYTES

@@ -8,8 +8,9 @@ import grpc
 from grpc import StatusCode
 
 from foveate.api.grpc import messages
+from foveate.api.grpc.unsent import UnsentReplies
 from foveate.errors import ClientLeft, EmptyBody, RequestError
-from foveate.serving.admission import Admission, Call
+from foveate.serving.admission import Call
 from foveate.serving.request_log import RequestRecord
 from foveate.serving.service import Service
 
@@ -17,7 +18,6 @@ Method = Callable[[Service, RequestRecord, Any], Awaitable[Any]]
 """Reads the request from gRPC's context, and returns the reply message."""
 
 _CANCEL_SECONDS = 0.1
-_SENT_AT_ONCE_BYTES = 2**16  # HTTP/2 lets a server send this much before the client reads any
 _STATUS_CODES = {
     401: StatusCode.UNAUTHENTICATED,
     403: StatusCode.PERMISSION_DENIED,
@@ -31,7 +31,7 @@ _STATUS_CODES = {
 }
 
 
-def handler(service: Service, route: str, method: Method) -> Any:
+def handler(service: Service, unsent: UnsentReplies, route: str, method: Method) -> Any:
     request_log = service.request_log
 
     async def handle(_: object, context: Any) -> Any:
@@ -44,8 +44,7 @@ def handler(service: Service, route: str, method: Method) -> Any:
             reply = await method(service, record, context)
             context.set_trailing_metadata((("x-request-id", record.id),))
             data = reply.SerializeToString()
-            if len(data) > _SENT_AT_ONCE_BYTES:
-                _count_until_sent(service.admission, context, len(data))
+            unsent.hold(context, len(data))
             return data
         except asyncio.CancelledError:
             record.fail(
@@ -78,14 +77,6 @@ async def read(service: Service, call: Call, context: Any, kind: Any) -> Any:
         raise EmptyBody("The call holds no message.")
     call.uploaded = True
     return await messages.parse(kind, data, call.hold, service.settings.max_files)
-
-
-def _count_until_sent(admission: Admission, context: Any, size: int) -> None:
-    def give_back(_: object) -> None:
-        admission.free_bytes += size
-
-    admission.free_bytes -= size
-    context.add_done_callback(give_back)
 
 
 def _status_code(refusal: RequestError) -> StatusCode:

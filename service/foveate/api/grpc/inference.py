@@ -8,6 +8,7 @@ from tritonclient.grpc import service_pb2 as triton
 
 from foveate.api import options
 from foveate.api.grpc import calls, health, messages
+from foveate.api.grpc.unsent import UnsentReplies
 from foveate.api.triton import inputs, protocol
 from foveate.errors import MalformedBody
 from foveate.serving.admission import Call
@@ -149,7 +150,7 @@ _SMALL: dict[str, Callable[[Service, Any], Awaitable[Any]]] = {
 }
 
 
-def handlers(service: Service) -> dict[str, Any]:
+def handlers(service: Service, unsent: UnsentReplies) -> dict[str, Any]:
     async def live(*_: object) -> Any:
         return triton.ServerLiveResponse(live=True).SerializeToString()
 
@@ -161,5 +162,8 @@ def handlers(service: Service) -> dict[str, Any]:
         # The two probes need no key and no room in a queue.
         "ServerLive": grpc.unary_unary_rpc_method_handler(live),
         "ServerReady": grpc.unary_unary_rpc_method_handler(ready),
-        **{name: calls.handler(service, f"/{NAME}/{name}", each) for name, each in methods.items()},
+        **{
+            name: calls.handler(service, unsent, f"/{NAME}/{name}", each)
+            for name, each in methods.items()
+        },
     }

@@ -5,6 +5,7 @@ import logging
 import grpc
 
 from foveate.api.grpc import health, inference, reflection
+from foveate.api.grpc.unsent import UnsentReplies
 from foveate.serving.service import Service
 from foveate.settings import MIB
 from foveate.system import ports
@@ -22,23 +23,21 @@ class GrpcServer:
 
     def __init__(self, service: Service) -> None:
         self._settings = settings = service.settings
+        assert settings.grpc_port is not None
+        self._address = ports.address(settings.host, settings.grpc_port)
+        unsent = UnsentReplies(service.admission, settings.grpc_port)
         self._health = health.Health(service, inference.NAME)
         logging.getLogger("grpc._cython.cygrpc").addFilter(_is_news)
-        timeout_ms = min(int(1000 * settings.request_timeout), 2**31 - 1)
         options = {
             "grpc.so_reuseport": 1,
             # With room above our limit, since gRPC's own refusal names no setting.
             "grpc.max_receive_message_length": min(settings.max_body_bytes + MIB, 2**31 - 1),
             "grpc.per_message_decompression": 0,  # it would inflate in one go, on our loop
-            # A client that has stopped reading answers no ping, and its replies are then dropped.
-            "grpc.keepalive_time_ms": timeout_ms,
-            "grpc.keepalive_timeout_ms": timeout_ms,
-            "grpc.http2.ping_timeout_ms": timeout_ms,
             "grpc.max_metadata_size": _MAX_METADATA_BYTES,
             "grpc.absolute_max_metadata_size": _MAX_METADATA_BYTES,
         }
         services = {
-            inference.NAME: inference.handlers(service),
+            inference.NAME: inference.handlers(service, unsent),
             health.NAME: self._health.handlers(),
         }
         services[reflection.NAME] = reflection.handlers(list(services))
@@ -49,13 +48,11 @@ class GrpcServer:
 
     async def start(self) -> None:
         settings = self._settings
-        assert settings.grpc_port is not None
-        address = ports.address(settings.host, settings.grpc_port)
         if settings.tls_cert and settings.tls_key:
             pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
-            self._server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+            self._server.add_secure_port(self._address, grpc.ssl_server_credentials([pair]))
         else:
-            self._server.add_insecure_port(address)
+            self._server.add_insecure_port(self._address)
         await self._server.start()
 
     async def drain(self) -> None:
