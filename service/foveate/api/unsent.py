@@ -5,10 +5,10 @@ import fcntl
 import sys
 import termios
 
+from foveate.api.stalls import CHECKS_PER_TIMEOUT, ReadProgress
 from foveate.serving.admission import Admission
 from foveate.system.heap import Trimmer
 
-_CHECKS_PER_TIMEOUT = 8
 _trimmer = Trimmer()
 
 
@@ -30,7 +30,7 @@ class UnsentReply:
         self.gone.clear()
         self._size = self._socket.get_write_buffer_size()
         self._admission.free_bytes -= self._size
-        self._check(unread_before=-1, checks_left=0)
+        self._check(ReadProgress())
 
     def release(self) -> None:
         """Call this when the socket has taken everything, or has closed."""
@@ -40,17 +40,13 @@ class UnsentReply:
         self._size, self._timer = 0, None
         self.gone.set()
 
-    def _check(self, unread_before: int, checks_left: int) -> None:
-        if (unread := self._count_unread()) != unread_before:
-            checks_left = _CHECKS_PER_TIMEOUT
-        if checks_left:
-            pause = self._admission.settings.request_timeout / _CHECKS_PER_TIMEOUT
-            self._timer = self._admission.loop.call_later(
-                pause, self._check, unread, checks_left - 1
-            )
-        else:
+    def _check(self, progress: ReadProgress) -> None:
+        if progress.has_stalled(self._count_unread()):
             self._socket.abort()
             _trimmer.trim_soon()
+        else:
+            pause = self._admission.settings.request_timeout / CHECKS_PER_TIMEOUT
+            self._timer = self._admission.loop.call_later(pause, self._check, progress)
 
     def _count_unread(self) -> int:
         """The kernel takes more only after a megabyte has gone, so its own queue counts too."""

@@ -23,7 +23,7 @@ def address(host: str, port: int) -> Address:
 
 
 def accepted_on(port: int) -> Iterator[tuple[Address, socket.socket]]:
-    """Yields each connection's peer, and a socket for it that is open until the next turn."""
+    """Yields each connection's peer, and a socket that closes when the next is yielded."""
     for descriptor in (int(link.name) for link in Path("/proc/self/fd").iterdir()):
         with suppress(OSError):  # it has just been closed, or has no peer
             if stat.S_ISSOCK(os.fstat(descriptor).st_mode):

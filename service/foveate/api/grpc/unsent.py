@@ -2,28 +2,25 @@
 
 import socket
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
+from foveate.api.stalls import CHECKS_PER_TIMEOUT, ReadProgress
 from foveate.serving.admission import Admission
 from foveate.system import connections
 from foveate.system.heap import Trimmer
 
-_CHECKS_PER_TIMEOUT = 8
-_CHATTER_BYTES = 4096  # a client that reads no reply still takes pings and the like
+_MIN_READ_BYTES = 4096  # a client that reads no reply still takes pings and the like
 
 
-@dataclass
 class _Client:
-    replies: int = 0
-    received_bytes: int = -_CHATTER_BYTES
-    """Its connection had taken this many when it was last seen to read."""
-    checks_left: int = 0
+    def __init__(self) -> None:
+        self.unsent_replies = 0
+        self.progress = ReadProgress(_MIN_READ_BYTES)
 
 
 class UnsentReplies:
-    """Counts them against `queue_mib`, and drops them if nobody reads.
+    """Counts waiting replies against `queue_mib`, and drops those that nobody reads.
 
     gRPC can neither report a reply's progress nor give up on one, so we watch its connection, and
     close that.
@@ -41,16 +38,16 @@ class UnsentReplies:
 
         def release(_: object) -> None:
             self._admission.free_bytes += size
-            client.replies -= 1
-            if not client.replies:
+            client.unsent_replies -= 1
+            if not client.unsent_replies:
                 del self._clients[peer]
 
         self._admission.free_bytes -= size
-        client.replies += 1
+        client.unsent_replies += 1
         context.add_done_callback(release)
 
     def _check_soon(self) -> None:
-        pause = self._admission.settings.request_timeout / _CHECKS_PER_TIMEOUT
+        pause = self._admission.settings.request_timeout / CHECKS_PER_TIMEOUT
         self._admission.loop.call_later(pause, self._check_all)
 
     def _check_all(self) -> None:
@@ -62,12 +59,7 @@ class UnsentReplies:
                         self._check(clients[peer], connection)
 
     def _check(self, client: _Client, connection: socket.socket) -> None:
-        received = connections.bytes_received_by_peer(connection)
-        if received >= client.received_bytes + _CHATTER_BYTES:
-            client.received_bytes, client.checks_left = received, _CHECKS_PER_TIMEOUT
-        elif client.checks_left > 1:
-            client.checks_left -= 1
-        else:
+        if client.progress.has_stalled(connections.bytes_received_by_peer(connection)):
             connection.shutdown(socket.SHUT_RDWR)
             self._trimmer.trim_soon()
 
