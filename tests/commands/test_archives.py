@@ -6,6 +6,7 @@ import os
 import subprocess
 import tarfile
 import zipfile
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,14 @@ def test_damage_fails_alone(job):
     failed = [row["file"] for row in rows if "archive can't be read" in row.get("error", "")]
     assert failed == ["a.zip/last.png", "b.tar", "c.zip", "d.tar", "e.tgz"]
     assert (done.returncode, len(rows)) == (1, 8 + len(failed))
+
+
+@pytest.mark.parametrize("size", [b"-0000002000\0", (-1024).to_bytes(12, signed=True)])
+def test_a_negative_size_ends_the_listing(command, size):
+    packed = bytearray(Path(pack("a.tar", tarfile.GNU_FORMAT)).read_bytes())
+    at = packed.index(b"./last.png")
+    packed[at + 124 : at + 136], packed[at + 148 : at + 156] = size, b" " * 8
+    packed[at + 148 : at + 155] = b"%06o\0" % sum(packed[at : at + 512])
+    Path("a.tar").write_bytes(packed)
+    *good, rest = islice(pictures_in(["a.tar"]), 100)
+    assert [each.name[2:] for each in good] == PICTURES[:-1] and "damaged" in rest.fault

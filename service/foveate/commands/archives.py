@@ -52,6 +52,11 @@ class Member:
         inside = posixpath.normpath(f"/{self.name}").lstrip("/")
         return f"{self.archive}/{inside}" if inside else self.archive
 
+    @property
+    def offset(self) -> int | None:
+        """Says where its bytes lie in the archive's file, if they lie there as they are."""
+        return self.place if self.archive.lower().endswith(".tar") else None
+
     def read(self, size: int = -1, /) -> bytes:
         """Reads from the start of the file, each time that it is called."""
         if not size:
@@ -121,7 +126,8 @@ def _plain_member(archive: str, file: BinaryIO, header: bytes) -> tuple[Member, 
         if _size(header) > _BLOCK or _PAX_CHANGES_THE_FILE.search(file.read(_BLOCK)):
             return None
         header = file.read(_BLOCK)
-    if header[156:157] != tarfile.REGTYPE or header[345:346] != b"\0" or header[124] > 127:
+    kind, prefix, size_start = header[156:157], header[345:346], header[124:125]
+    if kind != tarfile.REGTYPE or prefix != b"\0" or not size_start.isdigit():
         return None
     # The low half of an Adler-32 is the bytes' sum plus 1. The checksum counts itself as spaces.
     total = (zlib.adler32(header[:148] + b" " * 8 + header[156:]) & 0xFFFF) - 1
@@ -138,6 +144,8 @@ def _size(header: bytes) -> int:
 def _any_member(archive: str, tar: tarfile.TarFile, offset: int) -> tuple[Member | None, int]:
     tar.fileobj.seek(offset)
     info = tarfile.TarInfo.fromtarfile(tar)
+    if info.size < 0:  # the listing would go back, and never end
+        raise ValueError("a file in it has a negative size")
     place = info.offset_data if info.isreg() and not info.issparse() else None
     is_file = info.isreg() or info.islnk() or info.issym()
     return Member(archive, info.name, info.size, place) if is_file else None, tar.offset

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import repeat, starmap, zip_longest
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -18,12 +18,21 @@ from foveate.images.geometry import Box
 from foveate.images.records import MAX_PIXELS
 from foveate.settings import MIB
 
-Picture: TypeAlias = sources.Picture | None
+
+class Span(NamedTuple):
+    """A picture that lies within a larger file, such as a tar."""
+
+    path: str
+    offset: int
+    size: int
+
+
+Picture: TypeAlias = sources.Picture | Span | None
 Edges: TypeAlias = Iterable[float] | None
 Fault: TypeAlias = RequestError | OSError
 Loaded: TypeAlias = bytes | Claim | Fault
 """It is a file, pixels that need no decoder, or the reason that there is neither."""
-Source: TypeAlias = sources.Held | Claim | Fault
+Source: TypeAlias = sources.Held | Span | Claim | Fault
 Item: TypeAlias = tuple[Source, Box | None, int]
 """It has a picture as it was when the caller gave it, its box, and its size or a guess."""
 
@@ -36,6 +45,8 @@ _libc.lseek.restype = ctypes.c_int64
 def size_of(source: Source) -> int:
     if isinstance(source, bytes):
         return len(source)
+    if isinstance(source, Span):
+        return source.size
     if isinstance(source, sources.Bitmap):
         return len(source.uncompressed)
     return len(source.payload[0]) if isinstance(source, Claim) else 0
@@ -72,7 +83,7 @@ def _take(picture: Picture, edges: Edges) -> tuple[Source, Box | None]:
         if picture is None:
             raise EmptyBody("There is no picture: its value is None.")
         box = None if edges is None else sources.box_of(edges)
-        return picture if isinstance(picture, (bytes, str)) else _held(picture), box
+        return picture if isinstance(picture, (bytes, str, Span)) else _held(picture), box
     except (RequestError, OSError) as error:
         return error.with_traceback(None), None
     except (ValueError, SyntaxError) as error:  # Pillow reads a file late, and has both for damage
@@ -87,7 +98,9 @@ def load(source: Source, max_bytes: int) -> Loaded:
     if isinstance(source, sources.Bitmap):
         return source.uncompressed
     try:
-        return _read(source, max_bytes)
+        return (
+            _read_span(source, max_bytes) if isinstance(source, Span) else _read(source, max_bytes)
+        )
     except OSError as error:
         return error.with_traceback(None)
     except ValueError as error:  # no path may hold a zero
@@ -119,6 +132,16 @@ def _pixels(rgb: np.ndarray) -> Claim:
     is_reversed_bgr = rgb.strides[2] < 0  # as OpenCV's frame[..., ::-1] is
     bgr = rgb[..., ::-1].copy() if is_reversed_bgr else cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
     return Claim(width, height, 1, [bgr.ravel().data])
+
+
+def _read_span(span: Span, max_bytes: int) -> bytes | BodyTooLarge:
+    if span.size > max_bytes:
+        return _too_large(max_bytes)
+    descriptor = os.open(span.path, os.O_RDONLY)
+    try:
+        return os.pread(descriptor, span.size, span.offset)
+    finally:
+        _libc.close(descriptor)
 
 
 def _read(path: str | os.PathLike[str], max_bytes: int) -> bytes | BodyTooLarge:

@@ -6,11 +6,12 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from itertools import repeat
 from typing import Any, TypeAlias, cast
 
 from foveate import decoders
 from foveate.core.jobs import Job, JobStatus, View, views_of
-from foveate.decoders.base import PIXELS, Claim, DecoderSpec, claim_pixels
+from foveate.decoders.base import PIXELS, Claim, claim_pixels
 from foveate.errors import RequestError
 from foveate.images import formats, limits
 from foveate.images.decode import decode, decode_regions, read_size
@@ -18,9 +19,10 @@ from foveate.images.geometry import Box, Size
 from foveate.images.records import MAX_PIXELS, Picture
 from foveate.images.upload import Upload
 from foveate.library import pictures
-from foveate.library.pictures import Fault, Item, Loaded
+from foveate.library.pictures import Fault, Item, Loaded, Source
+from foveate.library.readers import Readers
 from foveate.library.runner import MODEL_ID, Runner
-from foveate.library.staging import BATCH_BYTES, Payload, Staging, address_of
+from foveate.library.staging import BATCH_BYTES, Staging, address_of
 from foveate.settings import Settings
 from foveate.system.cores import cpu_quota
 from foveate.tasks.base import Selection
@@ -52,12 +54,18 @@ class Request:
             claim, model = Claim(*stored, (), full_size=full), (MODEL_ID, signature, selections)
             return views_of(claim, [model], [box] if box else (), max_side)
 
-        self.views = views
+        self._views = views
+
+    def job(self, decoder: str, claim: Claim, box: Box | None, address: int, size: int) -> Job:
+        """The claim's payload lies at that address. Raises if the picture or its box is refused."""
+        views = self._views(stored := claim[:3], claim.full_size, box)
+        picture = Picture._make((address, 0 if decoder == PIXELS.name else size, *stored))
+        return Job(0, picture, views, decoder, claim.slow, claim.scratch_bytes)
 
 
 class Pipeline:
-    def __init__(self, runner: Runner, settings: Settings) -> None:
-        self._runner, self._settings = runner, settings
+    def __init__(self, runner: Runner, readers: Readers, settings: Settings) -> None:
+        self._runner, self._readers, self._settings = runner, readers, settings
         self._decoders = runner.backend.stage.decoders
         self._core_count = cpu_quota()
         self._threads = ThreadPoolExecutor(self._core_count + _WAITING_THREADS, "foveate-decode")
@@ -83,31 +91,52 @@ class Pipeline:
     def close(self) -> None:
         """No thread may be in `run`."""
         self._threads.shutdown()
+        self._readers.close()
         if not self._runner.failure:  # a lost device refuses every call
             for staging in self._spare_stagings:
                 staging.close()
 
     def _run_first(self, items: Sequence[Item], staging: Staging, request: Request) -> list[Result]:
         """Takes as many as fill a batch's memory, which the size of a file tells only now."""
-        files, routes, size, max_bytes = [], [], 0, self._settings.max_body_bytes
-        has_free_core = sum(self._in_flight.values()) <= self._core_count
-        for source, box, _ in items:
-            files.append(loaded := pictures.load(source, max_bytes))
-            routes.append(self._route(loaded, box, staging, request, has_free_core))
-            if (size := size + pictures.size_of(loaded)) >= BATCH_BYTES:
-                break
-        staging.flush()
-        places = [place for place, route in enumerate(routes) if type(route) is Job]
-        jobs = cast(list[Job], [routes[place] for place in places])
-        results: list[Any] = routes
+        files, results = self._stage(items, staging, request)
+        places = [place for place, route in enumerate(results) if type(route) is Job]
+        jobs = [results[place] for place in places]
         for place, state in zip(places, self._runner.run(jobs, request.is_unwanted), strict=True):
             if not state.status:
                 results[place] = state.outputs[0]
-            elif state.status == JobStatus.UNDECODABLE and isinstance(file := files[place], bytes):
-                results[place] = self._to_core(file, items[place][1], request)
+            elif state.status == JobStatus.UNDECODABLE and state.job.decoder != PIXELS.name:
+                results[place] = self._to_core(files[place], items[place][1], request)
             else:
                 results[place] = state.status.error()
         return [each.result() if type(each) is Future else each for each in results]
+
+    def _stage(
+        self, items: Sequence[Item], staging: Staging, request: Request
+    ) -> tuple[list[Source], list[Any]]:
+        """Gives each picture as far as it was read here, and its job, its future or its fault."""
+        files: list[Source] = []
+        routes: list[Job | Future[Result] | Fault] = []
+        size, max_bytes = 0, self._settings.max_body_bytes
+        has_free_core = sum(self._in_flight.values()) <= self._core_count
+        read = not has_free_core and self._readers.read(items, staging, self._decoders, max_bytes)
+        for (source, box, _), staged in zip(items, read or repeat(None), strict=False):
+            try:
+                if staged:
+                    files.append(source)
+                    decoder, claim, offset, length = staged
+                    routes.append(
+                        request.job(decoder, claim, box, staging.address + offset, length)
+                    )
+                else:
+                    files.append(loaded := pictures.load(source, max_bytes))
+                    size += pictures.size_of(loaded)
+                    routes.append(self._route(loaded, box, staging, request, has_free_core))
+            except RequestError as error:
+                routes.append(error.with_traceback(None))
+            if size >= BATCH_BYTES:
+                break
+        staging.flush()
+        return files, routes
 
     def _route(
         self,
@@ -117,36 +146,19 @@ class Pipeline:
         request: Request,
         has_free_core: bool,
     ) -> Job | Future[Result] | Fault:
-        try:
-            if not isinstance(loaded, bytes):
-                if isinstance(loaded, Claim):
-                    return self._job(PIXELS, loaded, box, staging.add, request)
-                return loaded
-            upload, format = Upload([loaded]), formats.identify(loaded)
-            if choice := decoders.choose(self._decoders, upload, format, has_free_core):
-                spec, claim = choice
-                if not (box and claim.full_size):
-                    return self._job(spec, claim, box, staging.add, request)
-                limits.check_megapixels(claim.full_size, self._settings.max_megapixels)
-                if region := spec.claim(upload, box):  # a huge picture is cut before it is shrunk
-                    return self._job(spec, region, None, staging.add, request)
-        except RequestError as error:
-            return error.with_traceback(None)
+        if not isinstance(loaded, bytes):
+            if isinstance(loaded, Claim):
+                return request.job(PIXELS.name, loaded, box, *staging.add(loaded.payload))
+            return loaded
+        upload, format = Upload([loaded]), formats.identify(loaded)
+        if choice := decoders.choose(self._decoders, upload, format, has_free_core):
+            spec, claim = choice
+            if not (box and claim.full_size):
+                return request.job(spec.name, claim, box, *staging.add(claim.payload))
+            limits.check_megapixels(claim.full_size, self._settings.max_megapixels)
+            if region := spec.claim(upload, box):  # a huge picture is cut before it is shrunk
+                return request.job(spec.name, region, None, *staging.add(region.payload))
         return self._to_core(loaded, box, request)
-
-    def _job(
-        self,
-        spec: DecoderSpec,
-        claim: Claim,
-        box: Box | None,
-        place: Callable[[Payload], tuple[int, int]],
-        request: Request,
-    ) -> Job:
-        """`place` gives the address and the size that the payload has for the device."""
-        views = request.views(stored := claim[:3], claim.full_size, box)
-        address, size = place(claim.payload)
-        picture = Picture._make((address, 0 if spec is PIXELS else size, *stored))
-        return Job(0, picture, views, spec.name, claim.slow, claim.scratch_bytes)
 
     def _take_staging(self) -> Staging:
         try:
@@ -154,10 +166,12 @@ class Pipeline:
         except IndexError:
             return Staging(self._runner.backend)
 
-    def _to_core(self, data: bytes, box: Box | None, request: Request) -> Future[Result]:
-        return self._threads.submit(self._on_core, data, box, request)
+    def _to_core(self, file: Source, box: Box | None, request: Request) -> Future[Result]:
+        return self._threads.submit(self._on_core, file, box, request)
 
-    def _on_core(self, data: bytes, box: Box | None, request: Request) -> Result:
+    def _on_core(self, file: Source, box: Box | None, request: Request) -> Result:
+        if not isinstance(data := pictures.load(file, self._settings.max_body_bytes), bytes):
+            return cast(Fault, data)  # it has changed since a reader had it
         try:
             format = formats.identify(data)
             size = Upload([data]).stated_size(format) or read_size(data, format)
@@ -170,12 +184,8 @@ class Pipeline:
                     (picture,), box = decode_regions(data, format, [box], request.bits), None
                 else:
                     picture = decode(data, format, request.bits)
-            job = self._job(PIXELS, claim_pixels(picture), box, _in_place, request)
+            job = request.job(PIXELS.name, claim_pixels(picture), box, address_of(picture.bgr), 0)
         except RequestError as error:
             return error.with_traceback(None)
         (state,) = self._runner.run([job], request.is_unwanted)
         return state.status.error() if state.status else state.outputs[0]
-
-
-def _in_place(payload: Payload) -> tuple[int, int]:
-    return address_of(payload[0]), len(payload[0])

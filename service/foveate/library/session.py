@@ -15,6 +15,7 @@ from foveate.library import pictures
 from foveate.library.backlog import Listed, Streamed
 from foveate.library.pictures import Edges, Picture
 from foveate.library.pipeline import Pipeline, Request, Result
+from foveate.library.readers import Readers
 from foveate.library.runner import Runner
 from foveate.library.threads import SimpleFuture, SimplePool
 from foveate.repository.store import StoredModel
@@ -29,11 +30,13 @@ _open: set["Session"] = set()
 class Session:
     """A model that is loaded in this process. A Predictor and the commands each stand on one."""
 
-    def __init__(self, stored: StoredModel, settings: Settings) -> None:
+    def __init__(self, stored: StoredModel, settings: Settings, readers: int = 0) -> None:
+        """`readers` is how many child processes help to read files."""
         self.stored, self.settings = stored, settings
+        children = Readers(readers)  # they start while the model loads
         with signals.restored():
             self._runner = Runner(stored, settings)
-        self._pipeline = Pipeline(self._runner, settings)
+        self._pipeline = Pipeline(self._runner, children, settings)
         self._threads = SimplePool(_BATCHES, "foveate-batch")
         self._process = os.getpid()
         self._closing = threading.Lock()

@@ -4,10 +4,12 @@ import ctypes
 import gc
 import os
 import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -18,6 +20,10 @@ Config = TypeVar("Config", bound=BaseModel)
 _PR_SET_PDEATHSIG = 1
 # As -m, but with no collections until `read_config`: they take a sixth of the imports' time.
 _RUN = "import gc, runpy, sys; gc.disable(); runpy.run_module(sys.argv.pop(1), None, '__main__', 1)"
+
+
+class _Line(BaseModel):
+    fd: int
 
 
 def spawn(module: str, config: BaseModel, fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
@@ -48,6 +54,18 @@ def read_config(kind: type[Config]) -> Config:
     if os.getppid() != int(sys.argv[1]):
         sys.exit(1)  # the parent died before prctl could notice
     return kind.model_validate_json(sys.stdin.buffer.read())
+
+
+def spawn_connected(module: str) -> tuple[subprocess.Popen[bytes], Connection]:
+    """Starts a child that calls `connect_to_parent`, and gives this end of their connection."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        child = spawn(module, _Line(fd=theirs.fileno()), [theirs.fileno()])
+    return child, Connection(ours.detach())
+
+
+def connect_to_parent() -> Connection:
+    return Connection(read_config(_Line).fd)
 
 
 def describe_exit(code: int) -> str:

@@ -4,7 +4,6 @@ import logging
 import os
 from multiprocessing.connection import Connection
 
-from foveate.commands.targets.isolation import ChildConfig
 from foveate.commands.targets.local import LocalTarget
 from foveate.library.choosing import stored_model
 from foveate.library.session import Session
@@ -25,7 +24,7 @@ def serve(parent: Connection) -> None:
 if __name__ == "__main__":
     logging.disable(logging.WARNING)  # the parent has told of each fallback
     try:
-        serve(Connection(processes.read_config(ChildConfig).fd))
+        serve(processes.connect_to_parent())
     except Exception as error:
         logging.error("%s", error)
     os._exit(1)  # a broken CUDA context can hang an orderly exit

@@ -1,14 +1,10 @@
 """Runs files one at a time in a child process, to find one that crashes a decoder."""
 
 import logging
-import os
-import socket
 import subprocess
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Self
-
-from pydantic import BaseModel
 
 from foveate.commands.results import FileResult, Identity
 from foveate.commands.targets.base import ANY_PICTURE, Choice, Failure, File, Ranking
@@ -19,10 +15,6 @@ from foveate.system import processes
 _TRIES = 2  # one death may be another file's doing, or a signal that was meant for the whole job
 
 log = logging.getLogger(__name__)
-
-
-class ChildConfig(BaseModel):
-    fd: int
 
 
 class Isolated:
@@ -53,11 +45,7 @@ class Isolated:
 
     def _start(self) -> None:
         log.info("The last run did not end, so the files that it was at are run one by one")
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
-            config = ChildConfig(fd=theirs.fileno())
-            process = processes.spawn(f"{__package__}.child", config, [config.fd])
-            self._child = process, (connection := Connection(os.dup(ours.fileno())))
+        self._child = _, connection = processes.spawn_connected(f"{__package__}.child")
         with suppress(EOFError, ConnectionError):
             connection.send(self._job)
             if connection.recv() != self._identity:

@@ -11,19 +11,24 @@ from typing import Any, Unpack, cast
 
 from foveate.backends import devices
 from foveate.commands import flags
+from foveate.commands.archives import Member
 from foveate.commands.results import FileResult, Identity
 from foveate.commands.targets.base import Answers, Choice, Failure, File, Ranking, Target
 from foveate.commands.targets.isolation import Isolated
 from foveate.errors import BadParameter, SetupError
 from foveate.library.choosing import default_model, stored_model
+from foveate.library.pictures import Span
 from foveate.library.pipeline import Result
 from foveate.library.session import Session
 from foveate.repository.store import Store
+from foveate.system.cores import cpu_quota
 from foveate.tasks import TaskName
 from foveate.tasks.classify import Classify
 
 # With Python's usual 700, the collector walks the jobs in flight for a quarter of the time.
 _YOUNG_OBJECTS = 50_000
+_READERS = 4
+_LONG_JOB = 10_000  # files. For fewer, readers would cost more to start than they save.
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +51,10 @@ def open_session(
         sizes = sorted(settings.batch_sizes)
         settings.batch_sizes = sizes[: bisect_left(sizes, pictures) + 1]
     settings.device = _take_over(settings.device)
-    return Session(stored, settings)
+    # A CPU's model is slower than one thread reads, and so is any style.
+    is_gpu = devices.resolve(settings.device)[0].startswith("cuda")
+    is_long = task != "stylize" and (pictures is None or pictures >= _LONG_JOB)
+    return Session(stored, settings, min(_READERS, cpu_quota() - 1) if is_gpu and is_long else 0)
 
 
 @functools.cache
@@ -58,6 +66,13 @@ def _take_over(setting: str) -> str:
     devices.take_over(device)
     gc.set_threshold(_YOUNG_OBJECTS)
     return setting.partition(":")[0]
+
+
+def _as_picture(file: File) -> Any:
+    """A file in a plain tar can be read later, by any thread or process."""
+    if isinstance(file, Member) and file.offset is not None:
+        return Span(file.archive, file.offset, file.size)
+    return file
 
 
 class LocalTarget(Target):
@@ -82,7 +97,7 @@ class LocalTarget(Target):
         def noted() -> Iterator[Any]:
             for file in files:
                 asked.append(file)
-                yield file
+                yield _as_picture(file)
 
         selections = (self._task.selection(self._output, self._task.options(**ranking)),)
         bits, in_flight = self._choice.bits, self._choice.in_flight
