@@ -32,7 +32,7 @@ class HostDecoder:
 
 
 def _request(decoder, layout, jpegs):
-    jobs = layout.jobs
+    jobs = np.frombuffer(layout.jobs, np.int64).reshape(len(jpegs), -1)
     files = [jpeg.data[:size] for jpeg, size in zip(jpegs, jobs[:, 2], strict=True)]
     numbers = " ".join(map(str, [*layout.argument(0)[:2], *layout.sizes.values()]))
     launches = " ".join(f"{name} {layout.counts[of]}" for name, (of, _) in decoder.kernels.items())

@@ -100,7 +100,7 @@ def _zip_members(archive: str) -> Iterator[Member]:
 def _open_tar(archive: str) -> BinaryIO:
     if archive.lower().endswith(_COMPRESSED):
         return cast(BinaryIO, gzip.open(archive, "rb"))
-    return open(archive, "rb", MIB)  # noqa: PTH123  # each system call gives up Python's lock
+    return open(archive, "rb", 8 * MIB)  # noqa: PTH123  # each system call gives up Python's lock
 
 
 def _tar_members(archive: str) -> Iterator[Member]:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,11 +50,12 @@ class Loop:
         self._stepping_since: float | None = None
         self._swept_at = 0.0
 
-    def step(self, arrived: Iterable[JobState] = ()) -> list[JobState]:
+    def step(self, arrived: Sequence[JobState] = ()) -> list[JobState]:
         """Takes in jobs, and gives those that have finished. Raises if the device is lost."""
         self._stepping_since = time.monotonic()
         for state in arrived:
             self._receive(state)
+        self._sleeper.note_arrivals(len(arrived))
         self._sweep()
         with self._backend.in_use():
             while batch := self._scheduler.next_batch(time.monotonic()):
@@ -85,7 +86,6 @@ class Loop:
             else:
                 state.fail(JobStatus.MODEL_GONE)
         self._scheduler.add(state)
-        self._sleeper.note_arrival()
 
     def _sweep(self) -> None:
         if (now := time.monotonic()) > self._swept_at + _SWEEP_SECONDS:

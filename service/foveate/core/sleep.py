@@ -28,9 +28,10 @@ class Sleeper:
         self._alarm = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         weakref.finalize(self, os.close, self._alarm).atexit = False
 
-    def note_arrival(self) -> None:
-        self._jobs += 1
-        self._spin_until = time.monotonic() + self._spin_seconds if self._jobs == 1 else 0
+    def note_arrivals(self, jobs: int) -> None:
+        if jobs:
+            self._jobs += jobs
+            self._spin_until = time.monotonic() + self._spin_seconds if self._jobs == 1 else 0
 
     def note_finished(self, jobs: int) -> None:
         """A lone client that has had a quick answer will send its next request at once."""

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 import cv2
+import numpy as np
 
 from foveate.backends import devices
 from foveate.library.columns import Columns
@@ -42,10 +43,12 @@ def typed(columns: Columns) -> dict[str, Any]:
     """
     import pyarrow  # Ray Data brings it
 
+    def rows(table: np.ndarray, kind: Any) -> Any:
+        """Ray joins an array for each row five times as quickly as it copies one of lists."""
+        lists = pyarrow.array(table.tolist(), pyarrow.list_(kind))
+        return [row.values for row in lists] or lists
+
     text = pyarrow.string()
-    items = {"index": pyarrow.int64(), "label": text, "score": pyarrow.float32()}
-    kinds = {name: pyarrow.list_(kind) for name, kind in items.items()} | {"error": text}
-    return {
-        name: pyarrow.array(column.tolist(), kinds[name]) if name in kinds else column
-        for name, column in columns.items()
-    }
+    kinds = {"index": pyarrow.int64(), "label": text, "score": pyarrow.float32()}
+    tables = {name: rows(columns[name], kinds[name]) for name in kinds.keys() & columns.keys()}
+    return columns | tables | {"error": pyarrow.array(columns["error"].tolist(), text)}

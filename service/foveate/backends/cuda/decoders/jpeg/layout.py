@@ -1,6 +1,7 @@
 """Where a batch's files and the kernels' scratch arrays lie in memory."""
 
 import functools
+import struct
 from itertools import accumulate
 
 import numpy as np
@@ -13,17 +14,13 @@ from foveate.images.records import MAX_PIXELS, Pictures
 _ALIGNMENT = 256
 _FETCHERS = 32
 _GROUP_BYTES = program.GROUP_PIECES * program.PIECE_BITS // 8
-_FILE_UNITS = np.array([program.SPAN_BYTES, program.CHUNK_BYTES, _GROUP_BYTES])
-_ROUNDING = _FILE_UNITS - 1 + (program.SLACK_BYTES, 0, 0)
+# The fields of `struct Job` in files.cuh: the source and the target, the file's size and sides, and
+# its first span, chunk, group and tile.
+_JOB = struct.Struct("9q")
 
-# The fields of `struct Job` in files.cuh. The last four are the first span, chunk, group and tile.
-_SOURCE, _TARGET, _SIZE, _WIDTH, _HEIGHT, _FIRST_SPAN = range(6)
-_JOB_FIELDS = 9
-
-_UNITS = ("spans", "chunks", "groups", "tiles", "pictures")
 # The arrays of `struct Files`: what each has an item for, and an item's bytes.
 _FILE_ARRAYS = {
-    "jobs": ("pictures", 8 * _JOB_FIELDS),
+    "jobs": ("pictures", _JOB.size),
     "files": ("spans", program.SPAN_BYTES),
     "scans": ("spans", program.SPAN_BYTES),
     "statuses": ("pictures", 4),
@@ -41,27 +38,35 @@ class Layout:
     def __init__(
         self, decoder: Program, jpegs: Pictures, sources: np.ndarray, targets: np.ndarray
     ) -> None:
-        sizes, widths, heights = jpegs["file_size"], jpegs["stored_width"], jpegs["stored_height"]
-        fits = (sizes <= MAX_FILE_BYTES) & (widths * heights <= MAX_PIXELS)
-        fits &= (np.minimum(widths, heights) > 0) & (np.maximum(widths, heights) <= MAX_SIDE)
-        self.jobs = jobs = np.empty((len(jpegs), _JOB_FIELDS), np.int64)
-        jobs[:, _SOURCE], jobs[:, _TARGET] = sources, targets
-        jobs[:, _WIDTH], jobs[:, _HEIGHT] = widths, heights
-        jobs[:, _SIZE] = sizes * fits  # the kernels decline an empty file
-
-        needs = np.ones((len(jpegs), len(_UNITS)), np.int64)
-        needs[:, :3] = (jobs[:, _SIZE, None] + _ROUNDING) // _FILE_UNITS
-        needs[:, 3] = (widths // -program.TILE_SIDE) * (heights // -program.TILE_SIDE) * fits
-        ends = needs.cumsum(axis=0)
-        jobs[:, _FIRST_SPAN:] = (ends - needs)[:, :-1]
-        self.counts: dict[str, int] = dict(zip(_UNITS, ends[-1].tolist(), strict=True))
-        self.counts["fetchers"] = min(self.counts["chunks"], _FETCHERS)
-        self.counts["readers"] = self.counts["pictures"] * program.READERS
+        jobs, spans, chunks, groups, tiles = [], 0, 0, 0, 0
+        # A batch has so few files that NumPy would take longer.
+        rows = zip(jpegs.tolist(), sources.tolist(), targets.tolist(), strict=True)
+        for (_, size, width, height, *_), source, target in rows:
+            fits = size <= MAX_FILE_BYTES and width * height <= MAX_PIXELS
+            fits = fits and 0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE
+            size *= fits  # the kernels decline an empty file
+            jobs.append(
+                _JOB.pack(source, target, size, width, height, spans, chunks, groups, tiles)
+            )
+            spans += -(-(size + program.SLACK_BYTES) // program.SPAN_BYTES)
+            chunks += -(-size // program.CHUNK_BYTES)
+            groups += -(-size // _GROUP_BYTES)
+            tiles += (width // -program.TILE_SIDE) * (height // -program.TILE_SIDE) * fits
+        self.jobs = b"".join(jobs)
+        self.counts = {
+            "spans": spans,
+            "chunks": chunks,
+            "groups": groups,
+            "tiles": tiles,
+            "pictures": len(jobs),
+            "fetchers": min(chunks, _FETCHERS),
+            "readers": len(jobs) * program.READERS,
+        }
 
         arrays = _arrays(decoder)
         self.sizes = {name: self.counts[unit] * size for name, (unit, size) in arrays.items()}
-        spans = (size + -size % _ALIGNMENT for size in self.sizes.values())
-        *starts, self.size = accumulate(spans, initial=0)
+        padded = [size + -size % _ALIGNMENT for size in self.sizes.values()]
+        *starts, self.size = accumulate(padded, initial=0)
         self.offsets = dict(zip(arrays, starts, strict=True))
 
     def argument(self, address: int) -> list[int]:
