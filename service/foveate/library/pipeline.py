@@ -20,8 +20,8 @@ from foveate.images.records import MAX_PIXELS, Picture
 from foveate.images.upload import Upload
 from foveate.library import pictures
 from foveate.library.pictures import Fault, Item, Loaded, Source
-from foveate.library.readers import Readers
 from foveate.library.runner import MODEL_ID, Runner
+from foveate.library.stagers import Stagers
 from foveate.library.staging import BATCH_BYTES, Staging, address_of
 from foveate.settings import Settings
 from foveate.system.cores import cpu_quota
@@ -64,8 +64,8 @@ class Request:
 
 
 class Pipeline:
-    def __init__(self, runner: Runner, readers: Readers, settings: Settings) -> None:
-        self._runner, self._readers, self._settings = runner, readers, settings
+    def __init__(self, runner: Runner, stagers: Stagers, settings: Settings) -> None:
+        self._runner, self._stagers, self._settings = runner, stagers, settings
         self._decoders = runner.backend.stage.decoders
         self._core_count = cpu_quota()
         self._threads = ThreadPoolExecutor(self._core_count + _WAITING_THREADS, "foveate-decode")
@@ -91,7 +91,7 @@ class Pipeline:
     def close(self) -> None:
         """No thread may be in `run`."""
         self._threads.shutdown()
-        self._readers.close()
+        self._stagers.close()
         if not self._runner.failure:  # a lost device refuses every call
             for staging in self._spare_stagings:
                 staging.close()
@@ -118,7 +118,7 @@ class Pipeline:
         routes: list[Job | Future[Result] | Fault] = []
         size, max_bytes = 0, self._settings.max_body_bytes
         has_free_core = sum(self._in_flight.values()) <= self._core_count
-        read = not has_free_core and self._readers.read(items, staging, self._decoders, max_bytes)
+        read = not has_free_core and self._stagers.read(items, staging, self._decoders, max_bytes)
         for (source, box, _), staged in zip(items, read or repeat(None), strict=False):
             try:
                 if staged:
@@ -171,7 +171,7 @@ class Pipeline:
 
     def _on_core(self, file: Source, box: Box | None, request: Request) -> Result:
         if not isinstance(data := pictures.load(file, self._settings.max_body_bytes), bytes):
-            return cast(Fault, data)  # it has changed since a reader had it
+            return cast(Fault, data)  # it has changed since a stager had it
         try:
             format = formats.identify(data)
             size = Upload([data]).stated_size(format) or read_size(data, format)

@@ -15,8 +15,8 @@ from foveate.library import pictures
 from foveate.library.backlog import Listed, Streamed
 from foveate.library.pictures import Edges, Picture
 from foveate.library.pipeline import Pipeline, Request, Result
-from foveate.library.readers import Readers
 from foveate.library.runner import Runner
+from foveate.library.stagers import Stagers
 from foveate.library.threads import SimpleFuture, SimplePool
 from foveate.repository.store import StoredModel
 from foveate.settings import Settings
@@ -30,10 +30,10 @@ _open: set["Session"] = set()
 class Session:
     """A model that is loaded in this process. A Predictor and the commands each stand on one."""
 
-    def __init__(self, stored: StoredModel, settings: Settings, readers: int = 0) -> None:
-        """`readers` is how many child processes help to read files."""
+    def __init__(self, stored: StoredModel, settings: Settings, stagers: int = 0) -> None:
+        """`stagers` is how many child processes help to read files."""
         self.stored, self.settings = stored, settings
-        children = Readers(readers)  # they start while the model loads
+        children = Stagers(stagers)  # they start while the model loads
         with signals.restored():
             self._runner = Runner(stored, settings)
         self._pipeline = Pipeline(self._runner, children, settings)

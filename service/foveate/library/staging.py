@@ -10,19 +10,19 @@ import numpy as np
 from foveate.backends.base import Backend
 from foveate.decoders.base import Claim
 from foveate.settings import MIB
+from foveate.system.allocator import ALIGNMENT
 
 Payload = Sequence[bytes | memoryview]
 
 BATCH_BYTES = 16 * MIB
 """A batch ends with the picture that brings it to this size."""
 SIZE = 20 * MIB
-ALIGNMENT = 64
 _PADDING = [bytes(size) for size in range(ALIGNMENT)]
 _MAX_PARTS = os.sysconf("SC_IOV_MAX")
 
 
 class Staged(NamedTuple):
-    """A file whose payload a reader has written to the staging, so its claim has none."""
+    """A file whose payload a stager has written to the staging, so its claim has none."""
 
     decoder: str
     claim: Claim
@@ -49,7 +49,7 @@ class Staging:
         self._start = self._end = 0
 
     def start_at(self, offset: int) -> None:
-        """Keeps what a reader has written before that offset. Call it before any `add`."""
+        """Keeps what a stager has written before that offset. Call it before any `add`."""
         self._start = self._end = offset
 
     def add(self, payload: Payload) -> tuple[int, int]:

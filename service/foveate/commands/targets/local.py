@@ -27,8 +27,8 @@ from foveate.tasks.classify import Classify
 
 # With Python's usual 700, the collector walks the jobs in flight for a quarter of the time.
 _YOUNG_OBJECTS = 50_000
-_READERS = 4
-_LONG_JOB = 10_000  # files. For fewer, readers would cost more to start than they save.
+_STAGERS = 4
+_LONG_JOB = 10_000  # files, which take about a second
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +51,11 @@ def open_session(
         sizes = sorted(settings.batch_sizes)
         settings.batch_sizes = sizes[: bisect_left(sizes, pictures) + 1]
     settings.device = _take_over(settings.device)
-    # A CPU's model is slower than one thread reads, and so is any style.
-    is_gpu = devices.resolve(settings.device)[0].startswith("cuda")
-    is_long = task != "stylize" and (pictures is None or pictures >= _LONG_JOB)
-    return Session(stored, settings, min(_READERS, cpu_quota() - 1) if is_gpu and is_long else 0)
+    # Only a GPU that gives rows outruns this process's own reading.
+    is_quick = task != "stylize" and devices.resolve(settings.device)[0].startswith("cuda")
+    is_long = pictures is None or pictures >= _LONG_JOB
+    stagers = min(_STAGERS, cpu_quota() - 1) if is_quick and is_long else 0
+    return Session(stored, settings, stagers)
 
 
 @functools.cache

@@ -1,6 +1,6 @@
-"""Child processes that read a long job's files and claim them, so that Python's lock stays free.
+"""Child processes that read a long job's files into the stagings, so that Python's lock stays free.
 
-A reader takes only plain files that a decoder claims. Its parent does the rest, and any refusal.
+Such a stager takes only plain files that a decoder claims. Its parent reads or refuses the rest.
 """
 
 import logging
@@ -19,13 +19,14 @@ from foveate.library import pictures, staging
 from foveate.library.pictures import Item, Span
 from foveate.library.staging import Staged, Staging
 from foveate.system import processes
+from foveate.system.allocator import aligned
 
 _File = str | Span | None
 
 log = logging.getLogger(__name__)
 
 
-class Readers:
+class Stagers:
     def __init__(self, count: int) -> None:
         """The children are killed when the calling thread ends."""
         self._children = [processes.spawn_connected(__name__) for _ in range(count)]
@@ -34,7 +35,7 @@ class Readers:
     def read(
         self, items: Sequence[Item], target: Staging, offered: list[str], max_bytes: int
     ) -> list[Staged | None]:
-        """Reads as many of the first items as fill a batch, or none if every reader is busy."""
+        """Reads as many of the first items as fill a batch, or none if every stager is busy."""
         if not (self._idle and any(files := [*map(_file_of, items)])):
             return []
         try:
@@ -71,14 +72,13 @@ def _answer(parent: Connection) -> None:
     files, offered, max_bytes = parent.recv()
     # This comes first, or the path /dev/fd/3 could lead to the staging and another file's bytes.
     plain = [file if _is_plain(file) else None for file in files]
-    fd, end = reduction.recv_handle(parent), 0
+    fd, end, bytes_read = reduction.recv_handle(parent), 0, 0
     staged: list[Staged | None] = []
     for file in plain:
-        staged.append(each := _stage(file, offered, max_bytes, fd, end) if file else None)
-        if (
-            each
-            and (end := end + each.size + -each.size % staging.ALIGNMENT) >= staging.BATCH_BYTES
-        ):
+        data = pictures.load(file, min(max_bytes, staging.SIZE)) if file else b""
+        staged.append(each := _stage(data, offered, fd, end) if isinstance(data, bytes) else None)
+        end += aligned(each.size) if each else 0
+        if (bytes_read := bytes_read + pictures.size_of(data)) >= staging.BATCH_BYTES:
             break
     os.close(fd)
     parent.send((staged, end))
@@ -89,12 +89,9 @@ def _is_plain(file: _File) -> bool:
     return os.path.isfile(file) if isinstance(file, str) else bool(file)  # noqa: PTH113
 
 
-def _stage(file: str | Span, offered: list[str], max_bytes: int, fd: int, at: int) -> Staged | None:
+def _stage(data: bytes, offered: list[str], fd: int, at: int) -> Staged | None:
     with suppress(RequestError):
-        data = pictures.load(file, min(max_bytes, staging.SIZE))
-        if isinstance(data, bytes) and (
-            choice := decoders.choose(offered, Upload([data]), formats.identify(data))
-        ):
+        if choice := decoders.choose(offered, Upload([data]), formats.identify(data)):
             spec, claim = choice
             size = len(payload := b"".join(claim.payload))
             if at + size <= staging.SIZE and os.pwrite(fd, payload, at) == size:
