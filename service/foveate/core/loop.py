@@ -130,6 +130,7 @@ class Loop:
                 self._complete_run(batch, flying.work.result())
         except Exception as error:
             self._fail(batch, error)
+            error.__traceback__ = None  # a future keeps its error, so these frames make a cycle
         self._end(batch)
 
     def _complete_decode(self, batch: DecodeBatch, done: DecodedPictures, started: float) -> None:
