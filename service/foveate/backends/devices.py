@@ -37,8 +37,8 @@ def resolve(device: str) -> list[str]:
 
 def take_over(device: str) -> None:
     """Sets this whole process up for the device, which a library must leave to its host."""
+    heap.share_between_threads()
     if device.startswith("cpu"):
-        heap.share_between_threads()
         return
     show_only(device)
     # Decoders and engines have more streams than CUDA's usual 8 queues, and streams
