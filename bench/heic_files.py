@@ -44,8 +44,11 @@ def _box(kind, *parts):
     return struct.pack(">I4s", 8 + len(contents), kind) + contents
 
 
-def as_grid(tiles, size, properties=(), tile_properties=()):
-    """Joins HEIC files of one size, row by row, and repeats them until they fill `size`."""
+def as_grid(tiles, size, properties=(), tile_properties=(), predicted=()):
+    """Joins HEIC files of one size, row by row, and repeats them until they fill `size`.
+
+    Each pair in `predicted` is an item and the one that it is said to build on.
+    """
     shared = [each for each in primary_properties(tiles[0]) if each[0] != b"colr"]
     tile_size = struct.unpack(">4xII", dict(shared)[b"ispe"])
     shared += tile_properties
@@ -73,6 +76,7 @@ def as_grid(tiles, size, properties=(), tile_properties=()):
             b"iref",
             bytes(4),
             _box(b"dimg", struct.pack(f">{len(items) + 2}H", 1, len(items), *items)),
+            *(_box(b"pred", struct.pack(">3H", item, 1, base)) for item, base in predicted),
         ),
         _box(
             b"iprp",

@@ -7,11 +7,13 @@ from contextlib import suppress
 import numpy as np
 import pillow_heif
 import pytest
+from PIL import Image
 
 from bench import fuzzing, heic_files
 from bench.heic_files import as_grid, cpu_bgr
 from bench.jpeg_files import scene
-from foveate.errors import CorruptImage, ImageTooLarge, RequestError
+from foveate.errors import CorruptImage, ImageTooLarge, RequestError, UnsupportedMedia
+from foveate.images import formats
 from foveate.images.geometry import Box
 from foveate.images.heif import hevc, tiles
 from foveate.images.heif.grid import only_frame, read_grid
@@ -135,6 +137,30 @@ def test_a_damaged_single_frame_or_transparency_is_refused(mode):
 def test_a_damaged_thumbnail_is_passed_over():
     sound, damaged = _with_last_frame_damaged("RGB", thumbnails=[128])
     assert np.array_equal(cpu_bgr(damaged), cpu_bgr(sound))
+
+
+def test_no_other_picture_stands_in_for_a_main_one_that_libheif_cannot_read():
+    other = Image.fromarray(scene(*SIZE))
+    sound = heic_files.saved(scene(255, 129), tile_size=0, save_all=True, append_images=[other])
+    assert cpu_bgr(sound).shape == (129, 255, 3)
+    # Its crop becomes a property that a reader must know, such as the one of a predicted frame.
+    with pytest.raises(UnsupportedMedia, match="its main picture"):
+        cpu_bgr(sound.replace(b"clap", b"rref"))
+
+
+def test_a_frame_that_is_said_to_build_on_another_is_checked_too():
+    frames = [cases.half_a_frame(), cases.frame(*SIZE)]
+    file = as_grid(frames, (512, 256), tile_properties=[(b"irot", b"\0")], predicted=[(2, 3)])
+    with pytest.raises(CorruptImage, match="pixels are missing"):
+        cpu_bgr(file)
+
+
+@pytest.mark.parametrize("brand", [b"mif1", b"mif2"])
+def test_a_file_of_a_general_brand_is_a_picture(brand):
+    file = as_grid([cases.frame(*SIZE)], SIZE)
+    general = file.replace(b"ftypheic", b"ftyp" + brand)
+    assert formats.identify(general) == "HEIF"
+    assert np.array_equal(cpu_bgr(general), cpu_bgr(file))
 
 
 @layouts

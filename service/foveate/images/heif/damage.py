@@ -32,16 +32,13 @@ def check_frames(data: bytes, shown: Size) -> None:
 def _frames(meta: dict[bytes, memoryview], properties: dict[int, list[Property]]) -> set[int]:
     """Finds the frames that the main item is made from. Damage to a thumbnail loses no pixels."""
     parts_of: dict[int, list[int]] = defaultdict(list)
-    predicted = set()  # such a frame builds on others, and can't be decoded alone
     for kind, origin, targets in items.references(meta[b"iref"]) if b"iref" in meta else ():
         if kind == b"dimg":
             parts_of[origin] += targets
         elif kind == b"auxl" and items.is_alpha(properties[origin]):
             for target in targets:
                 parts_of[target].append(origin)
-        elif kind == b"pred":
-            predicted.add(origin)
     needed = [int.from_bytes(meta[b"pitm"][FLAGS:])]
     for item in needed:
         needed += parts_of.pop(item, [])
-    return {item for item in set(needed) - predicted if b"hvcC" in dict(properties[item])}
+    return {item for item in needed if b"hvcC" in dict(properties[item])}

@@ -101,6 +101,8 @@ def _primary_item(data: bytes, properties: list[Property]) -> Any:
     """Opens the file's main picture, and refuses it if it would cost too much to decode."""
     file = pillow_heif.open_heif(data)
     item = file[file.primary_index]
+    if not item.info["primary"]:  # pillow-heif has put another picture in its place
+        raise NotImplementedError("libheif can't read its main picture")
     for kind, contents in properties:
         if kind == b"ispe":  # the size before any crop
             check_hidden_pixels(item.size, math.prod(struct.unpack_from(">4xII", contents)))
