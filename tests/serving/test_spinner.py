@@ -1,4 +1,5 @@
 import asyncio
+import os
 from types import SimpleNamespace
 
 from foveate.serving import spinner
@@ -6,17 +7,13 @@ from tests.support.pictures import JPEG
 
 
 def test_it_spins_for_a_quick_answer_and_only_until_its_time_is_up(monkeypatch):
-    clock = SimpleNamespace(now=0, readings=0)
-
-    def monotonic():
-        clock.readings += 1
-        return clock.now
+    clock, yields = SimpleNamespace(now=0), []
 
     async def spins():
-        before = clock.readings
+        yields.clear()
         for _ in range(5):
             await asyncio.sleep(0)
-        return clock.readings > before + 1
+        return len(yields) > 1
 
     async def scenario():
         awake = spinner.Spinner(3)
@@ -27,7 +24,8 @@ def test_it_spins_for_a_quick_answer_and_only_until_its_time_is_up(monkeypatch):
         clock.now = 3
         assert not await spins()
 
-    monkeypatch.setattr(spinner, "time", SimpleNamespace(monotonic=monotonic))
+    monkeypatch.setattr(spinner, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(os, "sched_yield", lambda: yields.append(1))
     asyncio.run(scenario())
 
 

@@ -36,7 +36,6 @@ class WaitEstimator:
         self._intervals = deque([0.0] * _INTERVAL_SAMPLES, _INTERVAL_SAMPLES)
         self.interval = 0.0
         """It is the least recent time between answers, since a burst's first waits for decodes."""
-        self.last_wait = 0.0
 
     @property
     def own(self) -> int:
@@ -53,12 +52,10 @@ class WaitEstimator:
         return Arrival(now, self._head_start(now), sum(self._answered), views)
 
     def leave(self, arrival: Arrival, now: float, answered: bool) -> None:
-        self.last_wait = now - arrival.time
         answers = arrival.views + sum(self._answered) - arrival.answered_before
         # The head's time counts only if its answer does: a slow decode can be overtaken.
-        interval = (
-            self.last_wait + (arrival.head_start if answers > arrival.views else 0)
-        ) / answers
+        head_start = arrival.head_start if answers > arrival.views else 0
+        interval = (now - arrival.time + head_start) / answers
         # With no answer, the true interval is longer still. Where all miss their deadline,
         # there is nothing else to learn from.
         if answered or interval > self.interval:

@@ -56,6 +56,7 @@ class Sleeper:
             return
         on_threads = sum(isinstance(work, Future) for work in in_flight)
         if not on_threads and time.monotonic() < self._spin_until:
+            os.sched_yield()  # or a thread that wakes on this core would wait out the spin
             return
         if len(in_flight) > on_threads:
             time.sleep(_POLL_SECONDS)  # jobs that arrive meanwhile gather

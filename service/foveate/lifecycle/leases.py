@@ -25,6 +25,8 @@ class ServedModel:
         self.name, self.version = status.key.name, status.key.version
         self.signature = status.manifest.signature(status.labels)
         self.users = 0
+        self.last_job_seconds = 0.0
+        """The worker took this long to answer this front end's latest job."""
         self._fd, self._byte = state.fds["leases"], self.id + pid
 
     def enter(self) -> None:

@@ -55,8 +55,6 @@ class Pipeline:
         if further := each * len(request.models) - 1:
             call.count_views(further)
         arrivals = [model.estimator.enter(now, each) for model in request.models]
-        if (first := request.models[0].estimator).own == 1:
-            self._spinner.expect(first.last_wait)
         self._depth.inc()
         self._free_cores -= 1
         result = None
@@ -192,7 +190,11 @@ class Pipeline:
         )
 
     async def _send(self, call: Call, request: InferRequest, job: Job) -> InferResult:
-        result = await request.models[0].link.run(job)
+        model = request.models[0]
+        if model.estimator.own == 1:
+            self._spinner.expect(model.last_job_seconds)
+        result = await model.link.run(job)
+        model.last_job_seconds = time.monotonic() - job.created
         if result.status == JobStatus.UNDECODABLE and job.decoder != PIXELS.name:
             raise _Declined
         if result.status:

@@ -1,6 +1,7 @@
 """Keeps the event loop awake while a quick answer is due."""
 
 import asyncio
+import os
 import time
 
 
@@ -22,4 +23,5 @@ class Spinner:
     def _spin(self) -> None:
         self._spinning = time.monotonic() < self._until
         if self._spinning:
+            os.sched_yield()  # or a thread that wakes on this core would wait out the spin
             asyncio.get_running_loop().call_soon(self._spin)
