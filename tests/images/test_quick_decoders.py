@@ -118,6 +118,13 @@ def test_transparency_that_follows_the_pixels_counts():
     assert shown(data).min() == 255
 
 
+@pytest.mark.parametrize("depth", [2, 4, 8])
+def test_each_colour_of_a_palette_has_its_own_opacity(depth):
+    palette = [(0, 0, 255, opacity) for opacity in (0, 85, 255)]
+    data = png_of(np.array([[0, 1, 2]]), palette=palette, bitdepth=depth)
+    assert shown(data).tolist() == [[[255, 255, 255], [170, 170, 255], [0, 0, 255]]]
+
+
 def test_a_deep_pngs_own_text_stays_out_of_the_log(capfd):
     data = png_of(np.full((4, 4), 65535), greyscale=True, bitdepth=16)
     profile = odd.png_chunk(b"iCCP", b"a\nERROR forged\0\0" + zlib.compress(NOISE.tobytes()))

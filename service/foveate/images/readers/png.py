@@ -77,7 +77,7 @@ class PngReader(Reader):
             return Loaded(self._samples(), self.size, self._orientation())
         if depth == 16:
             return Loaded(self._deep_samples(), self.size, self._orientation())
-        if not (self._is_huge or "transparency" in info or self._image.mode == "LA"):
+        if not (self._is_huge or b"tRNS" in self._chunks or self._image.mode == "LA"):
             # These are quicker. Pillow passes over more damage, and words the rest better.
             with suppress(DeflateError, SpngError):
                 return self._finish(spng_decode(self._uncompressed()), "RGB")
