@@ -24,6 +24,7 @@ def main():
     parser.add_argument("--pictures", choices=PICTURES, default="photos")
     parser.add_argument("--model", default=REFERENCE_MODEL, help="a classifier")
     parser.add_argument("--embedder", help="the model for command-embed")
+    parser.add_argument("--style", help="the model for the parts that time styles")
     given = parser.parse_args()
     if unknown := {*given.parts} - {*PARTS}:
         parser.error(f"There is no part {unknown.pop()}")

@@ -44,6 +44,11 @@ class Setup:
         fitting = _SHARD_BYTES * len(paths) // sum(map(len, self.files))
         self.shard = list(itertools.islice(itertools.cycle(paths), min(_SHARD_FILES, fitting)))
 
+    def model(self, option):
+        if not (name := getattr(self.given, option)):
+            raise Skipped(f"it needs --{option}")
+        return name
+
     @cached_property
     def url(self):
         server = self._stack.enter_context(Foveate(flags=f"--default-model {self.given.model}"))
@@ -129,10 +134,18 @@ def library_batches(setup):
     return rate(map(_answered, results), setup.seconds)
 
 
+def client_styles(setup):
+    outcomes = setup.client.stylize_many(itertools.cycle(setup.paths), model=setup.model("style"))
+    return rate((bool(outcome.result()) for outcome in outcomes), setup.seconds)
+
+
+def library_styles(setup):
+    with foveate.Predictor(setup.model("style"), models=setup.given.models) as style:
+        return rate(map(_answered, style.stream(itertools.cycle(setup.files))), setup.seconds)
+
+
 def _command(setup, task, *words):
-    model = setup.given.embedder if task == "embed" else setup.given.model
-    if not model:
-        raise Skipped("it needs --embedder")
+    model = setup.model({"classify": "model", "embed": "embedder", "stylize": "style"}[task])
     models = setup.given.models.absolute()
     return [sys.executable, "-m", "foveate", task, "--models", models, "--model", model, *words]
 
@@ -168,11 +181,10 @@ def command(setup, source="folder", suffix=".jsonl", url=False):
             job.send_signal(signal.SIGINT)
 
 
-def command_start(setup):
-    """The first run may have to build an engine."""
-    run = partial(
-        subprocess.run, _command(setup, "classify", setup.paths[0]), capture_output=True, check=True
-    )
+def command_once(setup, task, *output):
+    """Times a command on one picture. The first run may have to build an engine."""
+    words = _command(setup, task, setup.paths[0].absolute(), *output)
+    run = partial(subprocess.run, words, cwd=setup.scratch, capture_output=True, check=True)
     return f"{min(timeit.repeat(run, number=1, repeat=2)):.1f} s"
 
 
@@ -189,5 +201,8 @@ PARTS = {
     "command-csv": partial(command, suffix=".csv"),
     "command-tar": partial(command, source="tar"),
     "command-embed": partial(command, suffix=".npy"),
-    "command-start": command_start,
+    "command-start": partial(command_once, task="classify"),
+    "client-styles": client_styles,
+    "library-styles": library_styles,
+    "command-style": lambda setup: command_once(setup, "stylize", "out.jpg"),
 }
