@@ -13,7 +13,15 @@ from bench.servers import CORES, REFERENCE_MODEL
 from bench.ways import ours, usual
 
 PARTS = ours.PARTS | usual.PARTS
-PICTURES = ["photos", "web_mix", "camera_files", "png_frames", "screenshots", "phone_heic"]
+PICTURES = [
+    "photos",
+    "web_mix",
+    "full_hd",
+    "camera_files",
+    "png_frames",
+    "screenshots",
+    "phone_heic",
+]
 
 
 def main():

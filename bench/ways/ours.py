@@ -23,7 +23,8 @@ from bench import load, pictures
 from bench.servers import Foveate
 from foveate.settings import MIB
 
-_CONNECTIONS = 256
+_CONNECTIONS, _FEW_CONNECTIONS = 256, 32
+_LARGE_FILE_BYTES = 400_000
 _RAY_BATCH = 1024
 _SHARD_FILES, _SHARD_BYTES = 1000, 120 * MIB
 _MENTIONS = 2000  # of one folder or shard, which is more than a command does in the time
@@ -113,8 +114,10 @@ def _one_frame(ask):
     )
 
 
-def route(setup):
-    return f"{load.rate(setup.url + '/classify', setup.paths, setup.seconds, _CONNECTIONS):,.0f}/s"
+def route(setup, path="/classify", connections=_CONNECTIONS):
+    if statistics.mean(map(len, setup.files)) > _LARGE_FILE_BYTES:
+        connections = _FEW_CONNECTIONS
+    return f"{load.rate(setup.url + path, setup.paths, setup.seconds, connections):,.0f}/s"
 
 
 def client(setup):
@@ -132,6 +135,10 @@ def library_batches(setup):
     batch = {"bytes": np.resize(np.array(setup.files, object), _RAY_BATCH)}
     results = map(partial(setup.predictor, column="bytes"), itertools.repeat(batch))
     return rate(map(_answered, results), setup.seconds)
+
+
+def route_styles(setup):
+    return route(setup, f"/stylize?model={setup.model('style')}", _FEW_CONNECTIONS)
 
 
 def client_styles(setup):
@@ -202,6 +209,7 @@ PARTS = {
     "command-tar": partial(command, source="tar"),
     "command-embed": partial(command, suffix=".npy"),
     "command-start": partial(command_once, task="classify"),
+    "route-styles": route_styles,
     "client-styles": client_styles,
     "library-styles": library_styles,
     "command-style": lambda setup: command_once(setup, "stylize", "out.jpg"),

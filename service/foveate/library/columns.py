@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
+import cv2
 import numpy as np
 
 from foveate.errors import InternalError, RequestError
@@ -33,7 +34,9 @@ def columns_of(
             rows = [failed if each is None else each for each in outputs]
             columns["embedding"] = np.array(rows, np.float32).reshape(-1, head.width)
         else:
-            styled = (each if each is None else each[..., ::-1].copy() for each in outputs)
+            styled = (
+                each if each is None else cv2.cvtColor(each, cv2.COLOR_BGR2RGB) for each in outputs
+            )
             columns["picture"] = np.fromiter(styled, object, len(outputs))
     columns["error"] = np.array(errors, object)
     columns["model"] = np.full(len(results), stored.name, object)
