@@ -3,6 +3,7 @@
 import mmap
 import os
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
@@ -14,7 +15,7 @@ from foveate.backends import devices
 from foveate.decoders.base import PIXELS, claim_pixels
 from foveate.images import decode, formats
 from foveate.images.geometry import upright_size
-from foveate.images.records import VIEW, pixel_counts
+from foveate.images.records import VIEW, picture_of
 from foveate.images.upload import Upload
 from foveate.settings import Settings
 
@@ -59,26 +60,28 @@ class Batches:
         os.ftruncate(fd := os.memfd_create("arena"), size)
         self._arena, rows = mmap.mmap(fd, size), []
         base = np.frombuffer(self._arena, np.uint8).ctypes.data
-        self._unpin = backend.pin(fd, base, size)
+        # A later arena may get the same address, and the GPU would then read this one's files.
+        weakref.finalize(self, backend.pin(fd, base, size)).atexit = False
         for claim, payload, at in zip(claims, payloads, offsets, strict=True):
             self._arena[at : at + len(payload)] = payload
             sides = upright_size(*claim[:3])
             window = stored.manifest.input.window(sides)
             rows.append((base + at, len(payload), *claim[:3], 0, 0, *sides, *window))
         self._views = np.array(rows, VIEW)
+        self._pictures = [*map(picture_of, self._views)]
 
     def run(self, model, indexes, thread=0):
         """Decodes those files, and gives the model's outputs for them."""
         stage, views, owners = self._backend.stage, self._views.take(indexes), []
-        *targets, end = _offsets(
-            (3 * pixel_counts(views)).tolist(), thread * stage.batch_bytes // 256 * 256
-        )
+        pictures = [self._pictures[index] for index in indexes]
+        sizes = [3 * each.stored_width * each.stored_height for each in pictures]
+        *targets, end = _offsets(sizes, thread * stage.batch_bytes // 256 * 256)
         with self._backend.in_use():
             for name in {self._decoders[index] for index in indexes}:
                 rows = [row for row, index in enumerate(indexes) if self._decoders[index] == name]
                 *scratch, _ = _offsets((self._scratch[indexes[row]] for row in rows), end)
                 decoded = stage.submit(
-                    name, views[rows], [targets[row] for row in rows], scratch
+                    name, [pictures[row] for row in rows], [targets[row] for row in rows], scratch
                 ).result()
                 if not all(decoded.addresses):
                     raise RuntimeError(f"The {name} decoder declines a file")

@@ -5,7 +5,7 @@ import cupyx
 import numpy as np
 
 from foveate.backends.cuda.decoders.base import TABLE_BYTES, DecodeBatch
-from foveate.images.records import PICTURE
+from foveate.images.records import Picture
 
 _GUARD = 0xA5
 
@@ -43,16 +43,16 @@ class DeviceBatch:
         self._scratch = Stretches(scratch, cupy.empty)
         for payload, offset in zip(payloads, self._sources.offsets, strict=True):
             self._sources.memory[offset : offset + len(payload)] = payload
-        sources = self._sources.memory.ctypes.data + self._sources.offsets
-        rows = [
-            (source, len(payload), claim.width, claim.height, claim.orientation)
+        sources = (self._sources.memory.ctypes.data + self._sources.offsets).tolist()
+        pictures = [
+            Picture(source, len(payload), claim.width, claim.height, claim.orientation)
             for source, payload, claim in zip(sources, payloads, claims, strict=True)
         ]
         self.batch = DecodeBatch(
-            pictures=np.array(rows, PICTURE),
+            pictures=pictures,
             sources=sources,
-            targets=self._targets.memory.data.ptr + self._targets.offsets,
-            scratch=self._scratch.memory.data.ptr + self._scratch.offsets,
+            targets=(self._targets.memory.data.ptr + self._targets.offsets).tolist(),
+            scratch=(self._scratch.memory.data.ptr + self._scratch.offsets).tolist(),
             table=cupyx.empty_pinned(TABLE_BYTES * len(claims), np.uint8),
             statuses=cupyx.empty_pinned(len(claims), np.int32),
             stream=cupy.cuda.Stream(non_blocking=True),

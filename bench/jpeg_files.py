@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from foveate.images.records import PICTURE
+from foveate.images.records import Picture
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 SAMPLINGS = ("grey", "444", "422", "420", "440")
@@ -31,12 +31,10 @@ class Jpeg(NamedTuple):
 
 def records(jpegs):
     """Valid for as long as `jpegs` is."""
-    pictures = np.zeros(len(jpegs), PICTURE)
-    pictures["address"] = [np.frombuffer(jpeg.data, np.uint8).ctypes.data for jpeg in jpegs]
-    pictures["file_size"] = [len(jpeg.data) for jpeg in jpegs]
-    pictures["stored_width"] = [jpeg.width for jpeg in jpegs]
-    pictures["stored_height"] = [jpeg.height for jpeg in jpegs]
-    return pictures
+    return [
+        Picture(np.frombuffer(data, np.uint8).ctypes.data, len(data), width, height)
+        for data, width, height in jpegs
+    ]
 
 
 def pillow_bgr(jpeg):

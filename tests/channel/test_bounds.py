@@ -27,7 +27,7 @@ def test_a_picture_lies_within_the_arena(arena, outside):
         peer = Peer(theirs, pin=lambda *_: lambda: None)
         ours.sendall(frame([Job(0, Picture(0, 4096), []), Job(1, Picture(4095, 1), [])]))
         whole, last = peer.receive()
-        assert last.source == whole.source + 4095
+        assert last.job.picture.address == whole.job.picture.address + 4095
         ours.sendall(frame([Job(2, outside, [])]))
         with pytest.raises(IndexError):
             peer.receive()

@@ -38,7 +38,7 @@ def test_a_run_that_fails_or_is_interrupted_keeps_nothing_alive(
         backend, {0: LoadedModel(ModelKey("quadrants", "1", ""), model, stored)}, Settings()
     )
     views = views_of(Claim(8, 8, 1, ()), [(0, stored.signature, ())])
-    arrived = [JobState(Job(0, Picture(0, 0, 8, 8, 1), views), pixels.ctypes.data)]
+    arrived = [JobState(Job(0, Picture(pixels.ctypes.data, 0, 8, 8, 1), views))]
     state = weakref.ref(arrived[0])
 
     def run(*_):

@@ -25,7 +25,7 @@ def model(sizes=(1, 4), slots=1, gather=1, is_style=False):
 
 def job(*models, boxes=1, decoder="eager", **fields):
     views = [None] * (boxes * len(models))
-    state = JobState(Job(0, Picture(0, 0, 16, 16, 1), views, decoder, **fields), 0)
+    state = JobState(Job(0, Picture(0, 0, 16, 16, 1), views, decoder, **fields))
     for place, each in enumerate(models):
         state.views_by_model[each] = list(range(place * boxes, (place + 1) * boxes))
     return state

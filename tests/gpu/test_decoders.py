@@ -13,6 +13,7 @@ from tests.support.server import problem, with_module
 
 # Once the decoders have passed their own checks, each is handed only the second half of a file.
 STARVED_DECODER = """
+import copy
 import sys
 
 if "foveate.worker" in sys.orig_argv:
@@ -21,9 +22,10 @@ if "foveate.worker" in sys.orig_argv:
     submit, load = stage.CudaStage.submit, backend.CudaBackend.load
 
     def starved(self, decoder, pictures, *places):
-        jpegs = pictures.copy()
-        jpegs["file_size"] //= 2
-        jpegs["address"] += jpegs["file_size"]
+        jpegs = copy.deepcopy(pictures)
+        for jpeg in jpegs:
+            jpeg.file_size //= 2
+            jpeg.address += jpeg.file_size
         return submit(self, decoder, jpegs, *places)
 
     def load_starved(self, *arguments):
@@ -55,15 +57,15 @@ def test_files_are_read_in_place_or_else_copied_off_the_loop(cupy, pinned_files)
     arena, pictures = np.frombuffer(mmap.mmap(fd, 0), np.uint8), jpeg_files.records(jpegs)
     pinned = PinnedRange(fd, arena.ctypes.data, pinned_files * step)
     os.close(fd)
-    offsets = step * np.arange(20)
-    pictures["address"] = arena.ctypes.data + offsets
-    for jpeg, offset in zip(jpegs, offsets, strict=True):
+    offsets = range(0, 20 * step, step)
+    for jpeg, picture, offset in zip(jpegs, pictures, offsets, strict=True):
+        picture.address = arena.ctypes.data + offset
         arena[offset : offset + len(jpeg.data)] = np.frombuffer(jpeg.data, np.uint8)
     stage = CudaStage(20 * (step + baseline_scratch(step, 200, 200)), [BaselineDecoder()])
     work = stage.submit("cuda", pictures, offsets, [20 * step])
     assert isinstance(work, Decoding) == (pinned_files == 20)
     assert all(work.result().addresses)
-    for jpeg, offset in zip(jpegs, offsets.tolist(), strict=True):
+    for jpeg, offset in zip(jpegs, offsets, strict=True):
         pixels = np.empty((jpeg.height, jpeg.width, 3), np.uint8)
         stage.memory.download(pixels, cupy.cuda.Stream.null, offset)
         assert np.array_equal(pixels, jpeg_files.pillow_bgr(jpeg))

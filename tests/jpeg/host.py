@@ -18,7 +18,7 @@ class HostDecoder:
 
     def __call__(self, jpegs):
         """For each file its BGR pixels, or the reason why it was declined."""
-        nowhere = np.zeros(len(jpegs), np.int64)
+        nowhere = [0] * len(jpegs)
         layout = Layout(self._decoder, records(jpegs), nowhere, nowhere)
         reply, results = self._run(_request(self._decoder, layout, jpegs)), []
         statuses = np.frombuffer(reply.read(4 * len(jpegs)), np.int32)

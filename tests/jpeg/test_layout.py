@@ -1,11 +1,10 @@
-import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from foveate.backends.cuda.decoders.jpeg import layout, program
 from foveate.decoders import jpeg
-from foveate.images.records import MAX_PIXELS, PICTURE
+from foveate.images.records import MAX_PIXELS, Picture
 
 _SIDES = st.integers(0, 5000) | st.integers(0, 65535)
 _PICTURES = st.tuples(st.integers(0, 2 * layout.MAX_FILE_BYTES), _SIDES, _SIDES)
@@ -20,7 +19,6 @@ _MOST_TILES = (layout.MAX_FILE_BYTES, MAX_PIXELS // 257, 257)
 @example(pictures=[_MOST_TILES] * 2)
 @example(pictures=[(1, 1, 1)])
 def test_a_batch_fits_in_the_scratch_memory_that_its_files_claim(decoder, scratch, pictures):
-    jpegs = np.zeros(len(pictures), PICTURE)
-    jpegs[["file_size", "stored_width", "stored_height"]] = pictures
-    needed = layout.Layout(decoder, jpegs, jpegs["address"], jpegs["address"]).size
+    jpegs, nowhere = [Picture(0, *each) for each in pictures], [0] * len(pictures)
+    needed = layout.Layout(decoder, jpegs, nowhere, nowhere).size
     assert needed <= sum(scratch(*picture) for picture in pictures)

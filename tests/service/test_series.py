@@ -35,6 +35,18 @@ def test_two_processes_sum_to_what_one_registry_would_hold(events):
     assert samples(tables[0]) == pytest.approx(samples(registry))
 
 
+@given(st.lists(st.sampled_from([-1, 0.3, 99, math.inf, *BOUNDS])))
+def test_a_batch_of_values_is_observed_as_each_would_be(values):
+    with SharedState.create(1, 1, None) as state:
+        table = SeriesTable(state.path("metrics"), 0)
+    registry = prometheus_client.CollectorRegistry()
+    histogram = prometheus_client.Histogram("h", "", buckets=BOUNDS, registry=registry)
+    table.histogram("h", "", BOUNDS)().observe_all(values)
+    for value in values:
+        histogram.observe(value)
+    assert samples(table) == pytest.approx(samples(registry))
+
+
 def test_a_successor_carries_counts_on_and_a_dead_process_has_no_gauges():
     with SharedState.create(1, 2, None) as state:
         watcher, dead = (SeriesTable(state.path("metrics"), n) for n in (0, 1))

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from foveate.decoders import jpeg
-from foveate.images.records import Pictures, Pixels, Views
+from foveate.images.records import Picture, Pixels, Views
 from foveate.repository.store import StoredModel
 
 CPU_DECODER = jpeg.CPU.name
@@ -46,7 +46,11 @@ class DecodeStage(Protocol):
     batch_bytes: int
 
     def submit(
-        self, decoder: str, pictures: Pictures, targets: Sequence[int], scratch: Sequence[int]
+        self,
+        decoder: str,
+        pictures: Sequence[Picture],
+        targets: Sequence[int],
+        scratch: Sequence[int],
     ) -> Work[DecodedPictures]:
         """Starts a decode, and does not wait. The offsets point into the stage's memory."""
 

@@ -16,6 +16,7 @@ from foveate.channel.arena import WARM_BYTES
 from foveate.channel.messages import TO_WORKER, FrameReader, frame
 from foveate.core.batches import JobState
 from foveate.core.jobs import Job, JobResult
+from foveate.images.records import Picture
 
 _READ_BYTES = 1 << 16
 _CREDENTIALS = struct.Struct("3i")  # pid, uid, gid
@@ -55,7 +56,8 @@ class Peer:
         arrived = []
         for message in self._reader.feed(data):
             if isinstance(message, Job):
-                self._jobs[message.id] = state = JobState(message, self._locate(message), self)
+                self._relocate(message.picture)
+                self._jobs[message.id] = state = JobState(message, self)
                 arrived.append(state)
             elif message in self._jobs:
                 self._jobs[message].cancel()
@@ -79,13 +81,12 @@ class Peer:
                 threading.Thread(target=self._catch_up, daemon=True).start()
             self._unsent.append(data)
 
-    def _locate(self, job: Job) -> int:
-        """Gives the address of a job's picture in this process."""
-        start, file_size, width, height, _ = job.picture
-        size = file_size or 3 * width * height
+    def _relocate(self, picture: Picture) -> None:
+        """Turns its offset in the arena into its address in this process."""
+        start, size = picture.address, picture.nbytes
         if not 0 <= start <= start + size <= len(self._arena):
             raise IndexError(f"{size} bytes at {start} lie outside the arena")
-        return self._base + start
+        picture.address += self._base
 
     def _catch_up(self) -> None:
         sent = False

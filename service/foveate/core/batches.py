@@ -18,10 +18,9 @@ class Block:
 
 
 class JobState:
-    def __init__(self, job: Job, source: int, owner: Any = None) -> None:
+    def __init__(self, job: Job, owner: Any = None) -> None:
         self.job = job
-        self.source = source
-        """The picture's file or pixels lie at this address in host memory."""
+        """Its picture has an address in this process."""
         self.owner = owner
         """The loop's caller may keep anything here, such as where the result should go."""
         self.status = JobStatus.DONE
@@ -36,15 +35,18 @@ class JobState:
         """This keeps the pixels alive, on a device that does not put them in the block."""
         self.outputs: list[tuple[Any, ...]] = [()] * len(job.views)
         self.predictions = 0
-        self.queue_seconds, self.decode_seconds = 0.0, job.decode_seconds
+        self.decode_seconds = 0.0
         self.run_seconds = 0.0, 0.0, 0.0
         """The batches that it was in took this long to preprocess, infer and postprocess."""
+        self.stage_seconds: tuple[float, ...] = ()
         self.expected: tuple[Shadow, LoadedModel, np.ndarray] | None = None
         """A shadow's job has the model that answered, and the row that it gave."""
 
-    @property
-    def stage_seconds(self) -> tuple[float, ...]:
-        return self.queue_seconds, self.decode_seconds, *self.run_seconds
+    def finish(self, now: float) -> None:
+        """Counts the time that it was in no batch as waiting, and lets go of what it used."""
+        queue = max(0, now - self.job.created - self.decode_seconds - sum(self.run_seconds))
+        self.stage_seconds = queue, self.job.decode_seconds + self.decode_seconds, *self.run_seconds
+        self.views_by_model, self.pixels = {}, None  # or its owner would keep them alive
 
     def fail(self, status: JobStatus) -> None:
         self.status = self.status or status

@@ -1,9 +1,14 @@
-"""What goes into the loop, and what comes out of it."""
+"""What goes into the loop, and what comes out of it.
+
+These are msgspec's structs, which are quicker than named tuples to make, send, read and free.
+"""
 
 import enum
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from foveate.decoders.base import PIXELS, Claim
 from foveate.errors import (
@@ -20,7 +25,7 @@ from foveate.tasks.base import Selection
 from foveate.tasks.signature import Signature
 
 
-class View(NamedTuple):
+class View(Struct, array_like=True, gc=False):
     """One model looks at one box of the upright picture, through a window that fits its input."""
 
     model: int
@@ -33,7 +38,7 @@ class View(NamedTuple):
         return Box._make(GEOMETRY_BYTES.unpack(self.geometry)[:4])
 
 
-class Job(NamedTuple):
+class Job(Struct, array_like=True, gc=False):
     """One picture and its views. Times are those of `time.monotonic`, which processes share."""
 
     id: int
@@ -82,7 +87,7 @@ _ERRORS: dict[JobStatus, tuple[type[RequestError], str]] = {
 }
 
 
-class JobResult(NamedTuple):
+class JobResult(Struct, array_like=True, gc=False):
     """Every job gets exactly one. Until then, the loop may still read the job's picture."""
 
     id: int

@@ -17,7 +17,7 @@ from foveate.core.scheduler import Scheduler
 from foveate.core.sleep import Sleeper
 from foveate.decoders import DECODERS
 from foveate.images.faults import is_shortage
-from foveate.images.records import PICTURE, PICTURE_BYTES, VIEW
+from foveate.images.records import PICTURE_BYTES, VIEW
 from foveate.settings import Settings
 
 _SWEEP_SECONDS = 0.05
@@ -108,8 +108,7 @@ class Loop:
             self._in_flight.append(_InFlight(batch, work, started))
 
     def _decode(self, batch: DecodeBatch) -> Work[Any]:
-        records = [PICTURE_BYTES.pack(each.source, *each.job.picture[1:]) for each in batch.states]
-        pictures = np.frombuffer(b"".join(records), PICTURE)
+        pictures = [state.job.picture for state in batch.states]
         return self._stage.submit(batch.decoder, pictures, batch.targets, batch.scratch)
 
     def _run(self, batch: RunBatch) -> Work[Any]:
@@ -136,11 +135,11 @@ class Loop:
     def _complete_decode(self, batch: DecodeBatch, done: DecodedPictures, started: float) -> None:
         seconds = time.monotonic() - started
         for state, address, pixels in zip(batch.states, *done, strict=True):
-            state.decoded, state.pixels = (
-                PICTURE_BYTES.pack(address, *state.job.picture[1:]),
-                pixels,
+            picture = state.job.picture
+            state.decoded = PICTURE_BYTES.pack(
+                address, 0, picture.stored_width, picture.stored_height, picture.orientation
             )
-            state.decode_seconds += seconds
+            state.pixels, state.decode_seconds = pixels, seconds
             if not address:
                 state.fail(JobStatus.UNDECODABLE)
                 log.warning("The %s decoder gave up: decoding a picture on the CPU", batch.decoder)
@@ -185,10 +184,7 @@ class Loop:
     def _finish(self, finished: list[JobState]) -> list[JobState]:
         now, self._stepping_since = time.monotonic(), None
         for state in finished:
-            job = state.job
-            working = state.decode_seconds - job.decode_seconds + sum(state.run_seconds)
-            state.queue_seconds = max(0, now - job.created - working)
-            state.views_by_model, state.pixels = {}, None  # or its owner would keep them alive
+            state.finish(now)
         self._sleeper.note_finished(len(finished))
         return finished
 

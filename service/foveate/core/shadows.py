@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foveate.core.batches import JobState, RunBatch
-from foveate.core.jobs import Job
+from foveate.core.jobs import Job, View
 from foveate.core.models import LoadedModel, Shadow
 from foveate.images.records import GEOMETRY_BYTES
 from foveate.tasks.agreement import Agreement
@@ -24,8 +24,8 @@ def draw(batch: RunBatch, rows: np.ndarray, now: float) -> Iterator[JobState]:
             continue
         view = answered.job.views[index]
         window = signature.window(view.box.size, 0)  # it may prepare a picture in another way
-        view = view._replace(geometry=GEOMETRY_BYTES.pack(*view.box, *window))
-        state = JobState(Job(0, answered.job.picture, [view], deadline=now + _PATIENCE_SECONDS), 0)
+        view = View(view.model, view.selections, GEOMETRY_BYTES.pack(*view.box, *window))
+        state = JobState(Job(0, answered.job.picture, [view], deadline=now + _PATIENCE_SECONDS))
         state.block, state.decoded, state.pixels = answered.block, answered.decoded, answered.pixels
         state.views_by_model[shadow.loaded] = [0]
         state.expected = shadow, batch.model, row

@@ -20,6 +20,9 @@ def choose(
     A core is free while there are no more pictures in flight than cores.
     """
     for name in names:
-        if (spec := DECODERS[name]).format == format and (claim := spec.claim(upload, None)):
-            return None if claim.core_is_quicker and has_free_core else (spec, claim)
+        if (spec := DECODERS[name]).format == format:
+            if has_free_core and spec.core_is_quicker(upload):
+                return None
+            if claim := spec.claim(upload, None):
+                return spec, claim
     return None

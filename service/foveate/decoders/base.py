@@ -21,8 +21,6 @@ class Claim(NamedTuple):
     """The file needs this much device memory while it is decoded, beside its pixels."""
     slow: bool = False
     """It takes far longer than a photo, so it waits in the decoder's second queue."""
-    core_is_quicker: bool = False
-    """A free CPU core would decode it sooner."""
     full_size: Size | None = None
     """If the picture is shrunk, this was its upright size."""
     box: Box | None = None
@@ -38,6 +36,8 @@ class DecoderSpec(NamedTuple):
 
     A picture that it would shrink is offered again for each box, which it cuts out first.
     """
+    core_is_quicker: Callable[[Upload], bool] = lambda upload: False
+    """Says from a file's first bytes whether a free CPU core would decode it sooner."""
     slots: int = 2
     """Each of its two queues may have this many batches in flight."""
     max_batch: int = 256

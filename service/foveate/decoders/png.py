@@ -75,16 +75,21 @@ def claim(upload: Upload, box: Box | None = None) -> Claim | None:
         *(ends[-1], len(ends), _KERNEL_HEADER.size + len(table) + layout.first_idat),
         *(stream_offset, marks_offset, False, look.palette),
     )
-    pixels = header.width * header.height
     return Claim(
         header.width,
         header.height,
         look.orientation,
         payload=[kernel_header + table, *upload.chunks],
         scratch_bytes=_aligned(marks_offset + rows_bytes // 8 + 4),
-        slow=ends[-1] > _SLOW_STREAM_BYTES or pixels > _SLOW_PIXELS,
-        core_is_quicker=pixels < _THUMBNAIL_PIXELS or rows_bytes > _SCREENSHOT_RATIO * ends[-1],
+        slow=ends[-1] > _SLOW_STREAM_BYTES or header.width * header.height > _SLOW_PIXELS,
     )
+
+
+def _core_is_quicker(upload: Upload) -> bool:
+    if not (header := Header.read(upload.head)) or not _is_supported(header):
+        return True
+    is_screenshot = header.row_bytes * header.height > _SCREENSHOT_RATIO * upload.size
+    return is_screenshot or header.width * header.height < _THUMBNAIL_PIXELS
 
 
 def _aligned(size: int) -> int:
@@ -152,4 +157,4 @@ def _appearance(depth: int, colour_type: int, metadata: bytes, transparency: byt
     return _Appearance(shown.orientation, bytes(shown.bgr), transparent)
 
 
-SPEC = DecoderSpec("cuda-png", "PNG", claim, slots=3)
+SPEC = DecoderSpec("cuda-png", "PNG", claim, _core_is_quicker, slots=3)

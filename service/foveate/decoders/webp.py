@@ -32,9 +32,10 @@ def claim(upload: Upload, box: Box | None = None) -> Claim | None:
         payload=[picture.frame],
         scratch_bytes=frame_bytes + columns * (rows * MACROBLOCK_BYTES + COLUMN_BYTES),
         slow=frame_bytes + columns * rows * _BYTES_PER_MACROBLOCK > _SLOW_BYTES,
-        core_is_quicker=True,
     )
 
 
-SPEC = DecoderSpec("cuda-webp", "WEBP", claim, slots=8, gather=2)
+SPEC = DecoderSpec(
+    "cuda-webp", "WEBP", claim, core_is_quicker=lambda upload: True, slots=8, gather=2
+)
 """A batch takes long and leaves most of the GPU idle, so several start without delay."""

@@ -59,7 +59,7 @@ class Request:
     def job(self, decoder: str, claim: Claim, box: Box | None, address: int, size: int) -> Job:
         """The claim's payload lies at that address. Raises if the picture or its box is refused."""
         views = self._views(stored := claim[:3], claim.full_size, box)
-        picture = Picture._make((address, 0 if decoder == PIXELS.name else size, *stored))
+        picture = Picture(address, 0 if decoder == PIXELS.name else size, *stored)
         return Job(0, picture, views, decoder, claim.slow, claim.scratch_bytes)
 
 

@@ -56,12 +56,9 @@ class Runner:
         return self.backend.fallbacks | self.model.fallbacks
 
     def run(self, jobs: Sequence[Job], is_unwanted: Callable[[], bool]) -> list[JobState]:
-        """Waits until the device has let go of every job. Any thread may call this.
-
-        A job's picture has its address in this process.
-        """
+        """Waits until the device has let go of every job. Any thread may call this."""
         waiter = _Waiter(len(jobs))
-        states = [JobState(job, job.picture.address, waiter) for job in jobs]
+        states = [JobState(job, waiter) for job in jobs]
         self._arrivals.append(states)
         self._loop.wake()
         while states and not waiter.done.wait(_POLL_SECONDS):

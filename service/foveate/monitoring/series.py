@@ -28,7 +28,7 @@ class Series:
 
     def __init__(self, numbers: "memoryview[float]", bounds: Sequence[float]) -> None:
         self._numbers = numbers
-        self._bounds = bounds
+        self._bounds = *bounds, math.inf
 
     def inc(self, amount: float = 1) -> None:
         self._numbers[0] += amount
@@ -36,9 +36,19 @@ class Series:
     def set(self, value: float) -> None:
         self._numbers[0], self._numbers[1] = value, 1
 
-    def observe(self, value: float, times: int = 1) -> None:
-        self._numbers[1 + bisect.bisect_left(self._bounds, value)] += times
-        self._numbers[0] += value * times
+    def observe(self, value: float) -> None:
+        self._numbers[1 + bisect.bisect_left(self._bounds, value)] += 1
+        self._numbers[0] += value
+
+    def observe_all(self, values: Iterable[float]) -> None:
+        """Takes one step for each bucket, since a batch's values fall into few."""
+        ordered, start = sorted(values), 0
+        while start < len(ordered):
+            bucket = bisect.bisect_left(self._bounds, ordered[start])
+            end = bisect.bisect(ordered, self._bounds[bucket], start + 1)
+            self._numbers[1 + bucket] += end - start
+            start = end
+        self._numbers[0] += sum(ordered)
 
 
 Labelled = Callable[..., Series]

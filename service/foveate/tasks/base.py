@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from msgspec import Struct
 from pydantic import BaseModel
 
 from foveate.errors import ModelError
@@ -21,7 +22,7 @@ TOLERANCE = 0.25
 """Two versions' numbers agree within this share of an output's spread, or of a vector's length."""
 
 
-class Selection(NamedTuple):
+class Selection(Struct, array_like=True, frozen=True, gc=False):
     """Says what a client wants of one head. With only a head, it wants the whole output."""
 
     head: str

@@ -38,10 +38,9 @@ class Predictions:
 
     def count(self, key: ModelKey, labels: Sequence[str], scores: Sequence[float]) -> None:
         named = self._labels[key].named
-        observe = self._metrics.best_score(key.name, key.version).observe
-        for label, score in zip(labels, scores, strict=True):
+        for label in labels:
             (named.get(label) or self._series(key, label)).inc()
-            observe(score)
+        self._metrics.best_score(key.name, key.version).observe_all(scores)
 
     def _series(self, key: ModelKey, label: str) -> Series:
         metrics, labels = self._metrics, self._labels[key]

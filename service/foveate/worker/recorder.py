@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+
+import numpy as np
 
 from foveate.core.batches import JobState, RunBatch
 from foveate.core.models import LoadedModel
@@ -31,8 +32,9 @@ class Recorder(Observer):
         self._metrics.images_inferred(key.name, runtime.split()[0]).inc(views)
         for head, rows in answered:
             if head.labelled:
-                labels = [head.labels[index] for index in rows.argmax(axis=1).tolist()]
-                self._predictions.count(key, labels, rows.max(axis=1).tolist())
+                best = rows.argmax(axis=1)
+                labels = [head.labels[index] for index in best.tolist()]
+                self._predictions.count(key, labels, rows[np.arange(len(rows)), best].tolist())
 
     def compared(self, shadow: LoadedModel, agreements: list[bool]) -> None:
         for agrees, count in Counter(agreements).items():
@@ -50,8 +52,6 @@ class Recorder(Observer):
         self._names = {model.key.name for model in views}
 
     def finished(self, states: Sequence[JobState]) -> None:
-        """The jobs of a batch share most of their times, and each time is observed once."""
         times = [state.stage_seconds for state in states if not state.status]
         for stage, column in zip(self._stages, zip(*times, strict=True), strict=False):
-            for seconds, same in groupby(column):
-                stage.observe(seconds, len(list(same)))
+            stage.observe_all(column)

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 
 from foveate.backends.base import Inference
-from foveate.images.records import Views, box_of, pixels_of, window_of
+from foveate.images.records import Views, box_of, picture_of, pixels_of, window_of
 from foveate.images.resize import upright
 from foveate.repository.checks import check
 from foveate.repository.reference import Reference
@@ -46,5 +46,6 @@ class CpuModel:
 
     def _preprocess(self, view: np.void) -> np.ndarray:
         left, top, right, bottom = box_of(view)
-        pixels = upright(pixels_of(view), int(view["orientation"]))[top:bottom, left:right]
+        picture = picture_of(view)
+        pixels = upright(pixels_of(picture), picture.orientation)[top:bottom, left:right]
         return preprocess(pixels, window_of(view), self._reference.signature.input)

@@ -11,7 +11,7 @@ from foveate.backends.base import DecodedPictures
 from foveate.decoders.base import PIXELS
 from foveate.errors import RequestError
 from foveate.images.decode import decode
-from foveate.images.records import MAX_PIXELS, Pictures, Pixels, pixels_of
+from foveate.images.records import MAX_PIXELS, Picture, Pixels, pixels_of
 
 
 class CpuStage:
@@ -25,7 +25,11 @@ class CpuStage:
         self._threads = threads
 
     def submit(
-        self, decoder: str, pictures: Pictures, targets: Sequence[int], scratch: Sequence[int]
+        self,
+        decoder: str,
+        pictures: Sequence[Picture],
+        targets: Sequence[int],
+        scratch: Sequence[int],
     ) -> Future[DecodedPictures]:
         def work() -> DecodedPictures:
             arrays = [*map(_copy if decoder == PIXELS.name else decode_jpeg, pictures)]
@@ -38,17 +42,17 @@ class CpuStage:
         return nullcontext([picture.ctypes.data for picture in pictures])
 
 
-def _copy(picture: np.void) -> Pixels | None:
+def _copy(picture: Picture) -> Pixels | None:
     """A shadow may still need the pixels after the job's sender has taken its memory back."""
     return pixels_of(picture).copy()
 
 
-def decode_jpeg(picture: np.void) -> Pixels | None:
+def decode_jpeg(picture: Picture) -> Pixels | None:
     """Gives None for a bad file. Its sender then decodes it, and so learns what is wrong."""
-    data = ctypes.string_at(int(picture["address"]), int(picture["file_size"]))
+    data = ctypes.string_at(picture.address, picture.file_size)
     try:
         decoded = decode(data, "JPEG")
     except RequestError:
         return None
-    as_stated = decoded[1:3] == (picture["stored_width"], picture["stored_height"])
+    as_stated = decoded[1:3] == (picture.stored_width, picture.stored_height)
     return np.frombuffer(decoded.bgr, np.uint8) if as_stated else None

@@ -15,7 +15,7 @@ from foveate.backends.cuda.decoders.webp.decoder import WebpDecoder
 from foveate.backends.cuda.stage import CudaStage
 from foveate.errors import Unavailable
 from foveate.images.decode import decode
-from foveate.images.records import PICTURE
+from foveate.images.records import Picture
 from foveate.images.upload import Upload
 
 DECODERS: dict[str, Callable[[], Decoder]] = {
@@ -63,10 +63,10 @@ def _check(decoder: Decoder, file: bytes) -> None:
     if not (claim := decoder.spec.claim(Upload([file]), None)):
         raise Unavailable("It does not take a plain file")
     payload = np.frombuffer(b"".join(claim.payload), np.uint8)
-    picture = np.array([(payload.ctypes.data, payload.size, *claim[:3])], PICTURE)
+    picture = Picture(payload.ctypes.data, payload.size, *claim[:3])
     scratch = expected.size + -expected.size % 256
     stage = CudaStage(scratch + claim.scratch_bytes, [decoder])
-    if not stage.submit(decoder.spec.name, picture, [0], [scratch]).result().addresses[0]:
+    if not stage.submit(decoder.spec.name, [picture], [0], [scratch]).result().addresses[0]:
         raise Unavailable("It declines a plain file")
     stage.memory.download(pixels := np.empty_like(expected), cupy.cuda.Stream.null)
     cupy.cuda.Stream.null.synchronize()

@@ -1,17 +1,22 @@
 """Lets the GPU read pictures where a front end wrote them, so that the worker copies nothing."""
 
+import bisect
 import mmap
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 from cupy.cuda import runtime
+
+from foveate.images.records import Picture
 
 _PORTABLE_AND_MAPPED = 3
 _VECTOR_BYTES = 16  # what a thread of fetch.cu reads at once
 
 _lock = threading.Lock()
-# A column for each range, sorted: its start, its end, and how far away the GPU sees it.
-_ranges = np.zeros((3, 1), np.int64)
+# Each range has its start, its end, and how far away the GPU sees it. The list is sorted, and is
+# replaced but never changed, so a reader needs no lock.
+_ranges = [(0, 0, 0)]
 
 
 class PinnedRange:
@@ -29,20 +34,22 @@ class PinnedRange:
         runtime.hostRegister(self._start, size, _PORTABLE_AND_MAPPED)
         shift = runtime.pointerGetAttributes(self._start).devicePointer - address
         with _lock:
-            column = _ranges[0].searchsorted(address)
-            _ranges = np.insert(_ranges, column, (address, address + size, shift), axis=1)
+            _ranges = sorted([*_ranges, (address, address + size, shift)])
 
     def close(self) -> None:
         global _ranges
         with _lock:
-            _ranges = _ranges[:, _ranges[0] != self._address]
+            _ranges = [each for each in _ranges if each[0] != self._address]
         runtime.hostUnregister(self._start)
         self._mapping.close()
 
 
-def device_addresses(addresses: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def device_addresses(pictures: Sequence[Picture]) -> list[int]:
     """Gives the address at which the GPU can read each picture, or 0 if it can't."""
-    ranges = _ranges
-    _, ends, shifts = ranges.take(ranges[0].searchsorted(addresses, "right") - 1, axis=1)
-    readable = (addresses + sizes <= ends) & (addresses % _VECTOR_BYTES == 0)
-    return np.asarray((addresses + shifts) * readable)
+    ranges, addresses = _ranges, []
+    starts = [start for start, _, _ in ranges]
+    for picture in pictures:
+        _, end, shift = ranges[bisect.bisect(starts, address := picture.address) - 1]
+        is_readable = address + picture.nbytes <= end and not address % _VECTOR_BYTES
+        addresses.append(address + shift if is_readable else 0)
+    return addresses

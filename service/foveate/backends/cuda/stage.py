@@ -15,7 +15,7 @@ from foveate.backends.cuda.decoders.base import TABLE_BYTES, DecodeBatch, Decode
 from foveate.backends.cuda.helpers import Helpers
 from foveate.backends.cuda.memory import Buffer
 from foveate.decoders.base import PIXELS
-from foveate.images.records import Pictures, Pixels, pixel_counts
+from foveate.images.records import Picture, Pixels
 
 _ABOVE_THE_ENGINES = -2  # decoding is many small kernels, which would each wait for an engine's
 _STAGING_STEP = 8 << 20  # growing stalls the whole device, so it should be rare
@@ -39,33 +39,28 @@ class Decoding:
         decoder: Decoder | None,
         slot: Slot,
         free_slots: list[Slot],
-        pictures: Pictures,
-        targets: np.ndarray,
-        scratch: np.ndarray,
+        pictures: Sequence[Picture],
+        targets: list[int],
+        scratch: list[int],
     ) -> None:
         self._decoder, self._slot, self._free_slots = decoder, slot, free_slots
-        count = len(pictures)
-        self._sizes = pictures["file_size"] if decoder else 3 * pixel_counts(pictures)
-        sources = pinning.device_addresses(pictures["address"], self._sizes)
+        count, sources = len(pictures), pinning.device_addresses(pictures)
         lent = slot.table[: TABLE_BYTES * count], slot.statuses[:count], slot.stream
         self._batch = DecodeBatch(pictures, sources, targets, scratch, *lent)
 
     @property
     def blocks(self) -> bool:
         """It does if its decoder waits, or if a file lies where the GPU can't read it."""
-        return bool(self._decoder and self._decoder.blocks) or not self._batch.sources.all()
+        return bool(self._decoder and self._decoder.blocks) or not all(self._batch.sources)
 
     def enqueue(self) -> None:
         batch = self._batch
-        batch.statuses[:] = bool(self._decoder)
+        batch.statuses.fill(bool(self._decoder))
         if self._decoder:
             self._decoder.enqueue(batch)
         else:
-            sources = np.where(batch.sources, batch.sources, batch.pictures["address"])
-            for target, source, size in np.column_stack(
-                (batch.targets, sources, self._sizes)
-            ).tolist():
-                memory.copy(target, source, size, batch.stream)
+            for picture, source, target in zip(*batch[:3], strict=True):
+                memory.copy(target, source or picture.address, picture.nbytes, batch.stream)
         self._slot.finished.record(batch.stream)
 
     def run(self, spare_staging: list[np.ndarray]) -> DecodedPictures:
@@ -79,16 +74,17 @@ class Decoding:
 
     def result(self) -> DecodedPictures:
         self._slot.finished.synchronize()
-        addresses = (self._batch.targets * (self._batch.statuses == 0)).tolist()
+        outcomes = zip(self._batch.targets, self._batch.statuses.tolist(), strict=True)
+        addresses = [0 if status else target for target, status in outcomes]
         self._free_slots.append(self._slot)
         return DecodedPictures(addresses, [None] * len(addresses))
 
     @contextmanager
     def _staged(self, spare: list[np.ndarray]) -> Iterator[None]:
         """Copies the files that the GPU can't read to pinned memory."""
-        sources, addresses = self._batch.sources, self._batch.pictures["address"]
-        (rows,) = (sources == 0).nonzero()
-        sizes = self._sizes[rows].tolist()
+        pictures, sources = self._batch.pictures, self._batch.sources
+        rows = [row for row, source in enumerate(sources) if not source]
+        sizes = [pictures[row].nbytes for row in rows]
         *offsets, needed = accumulate((size + -size % 256 for size in sizes), initial=0)
         try:
             staging = spare.pop()
@@ -96,9 +92,9 @@ class Decoding:
             staging = np.empty(0, np.uint8)
         if len(staging) < needed:
             staging = memory.pinned(needed + -needed % _STAGING_STEP)
-        sources[rows] = staging.ctypes.data + np.array(offsets)
-        for copy in zip(sources[rows].tolist(), addresses[rows].tolist(), sizes, strict=True):
-            ctypes.memmove(*copy)  # this lets go of the GIL
+        for row, offset, size in zip(rows, offsets, sizes, strict=True):
+            sources[row] = staging.ctypes.data + offset
+            ctypes.memmove(sources[row], pictures[row].address, size)  # this lets go of the GIL
         yield
         spare.append(staging)
 
@@ -118,10 +114,15 @@ class CudaStage:
         self._helpers = Helpers(count)
 
     def submit(
-        self, decoder: str, pictures: Pictures, targets: Sequence[int], scratch: Sequence[int]
+        self,
+        decoder: str,
+        pictures: Sequence[Picture],
+        targets: Sequence[int],
+        scratch: Sequence[int],
     ) -> Work[DecodedPictures]:
         chosen = None if decoder == PIXELS.name else self._decoders[decoder]
-        places = (self.memory.address + np.array(each, np.int64) for each in (targets, scratch))
+        start = self.memory.address
+        places = [start + offset for offset in targets], [start + offset for offset in scratch]
         # A batch that has failed keeps its slot.
         slot = self._free_slots.pop() if self._free_slots else self._new_slot()
         decoding = Decoding(chosen, slot, self._free_slots, pictures, *places)

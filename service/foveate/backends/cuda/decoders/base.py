@@ -1,11 +1,12 @@
 """What a decoder does on the GPU. foveate/decoders says which files it takes."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from foveate.decoders.base import DecoderSpec
-from foveate.images.records import Pictures
+from foveate.images.records import Picture
 
 TABLE_BYTES = 256
 
@@ -13,12 +14,12 @@ TABLE_BYTES = 256
 class DecodeBatch(NamedTuple):
     """Some files, and the memory that the stage lends for them. It holds other uploads' bytes."""
 
-    pictures: Pictures
-    sources: np.ndarray
+    pictures: Sequence[Picture]
+    sources: list[int]
     """The GPU can read each file at this address in pinned host memory, aligned to 16 bytes."""
-    targets: np.ndarray
+    targets: list[int]
     """Each picture's packed BGR rows belong at this device address."""
-    scratch: np.ndarray
+    scratch: list[int]
     """Each claim's `scratch_bytes` lie at this device address, one after another."""
     table: np.ndarray
     """It has `TABLE_BYTES` of pinned memory for each picture, which kernels can read."""

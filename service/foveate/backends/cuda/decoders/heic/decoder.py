@@ -35,8 +35,8 @@ class HeicDecoder:
         self._lock = threading.Lock()
 
     def enqueue(self, batch: DecodeBatch) -> None:
-        payloads = batch.pictures["address"].tolist()
-        for payload, scratch in zip(payloads, batch.scratch.tolist(), strict=True):
+        for picture, scratch in zip(batch.pictures, batch.scratch, strict=True):
+            payload = picture.address
             header = np.frombuffer(self._decode_tiles(payload, scratch, batch.stream), np.uint8)
             memory.copy(scratch, header.ctypes.data, HEADER_BYTES, batch.stream)
         self._launcher.enqueue(batch)

@@ -32,7 +32,7 @@ class BaselineDecoder:
 
     def enqueue(self, batch: DecodeBatch) -> None:
         layout = Layout(self.program, batch.pictures, batch.sources, batch.targets)
-        scratch, stream = int(batch.scratch[0]), batch.stream
+        scratch, stream = batch.scratch[0], batch.stream
         batch.table.data[: len(layout.jobs)] = layout.jobs
         memory.copy(scratch, batch.table.ctypes.data, len(layout.jobs), stream)
         # CuPy's own call would convert the argument anew for each kernel.

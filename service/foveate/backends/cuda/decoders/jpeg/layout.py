@@ -2,14 +2,13 @@
 
 import functools
 import struct
+from collections.abc import Sequence
 from itertools import accumulate
-
-import numpy as np
 
 from foveate.backends.cuda.decoders.jpeg import program
 from foveate.backends.cuda.decoders.jpeg.program import Program
 from foveate.decoders.jpeg import MAX_FILE_BYTES, MAX_SIDE
-from foveate.images.records import MAX_PIXELS, Pictures
+from foveate.images.records import MAX_PIXELS, Picture
 
 _ALIGNMENT = 256
 _FETCHERS = 32
@@ -36,12 +35,12 @@ class Layout:
     """Lays a batch's arrays out one after another, in `size` bytes of scratch memory."""
 
     def __init__(
-        self, decoder: Program, jpegs: Pictures, sources: np.ndarray, targets: np.ndarray
+        self, decoder: Program, jpegs: Sequence[Picture], sources: list[int], targets: list[int]
     ) -> None:
         jobs, spans, chunks, groups, tiles = [], 0, 0, 0, 0
         # A batch has so few files that NumPy would take longer.
-        rows = zip(jpegs.tolist(), sources.tolist(), targets.tolist(), strict=True)
-        for (_, size, width, height, *_), source, target in rows:
+        for jpeg, source, target in zip(jpegs, sources, targets, strict=True):
+            size, width, height = jpeg.file_size, jpeg.stored_width, jpeg.stored_height
             fits = size <= MAX_FILE_BYTES and width * height <= MAX_PIXELS
             fits = fits and 0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE
             size *= fits  # the kernels decline an empty file
