@@ -6,7 +6,7 @@ import foveate
 from foveate.cli import main
 from foveate.client import Unreachable
 from foveate.errors import SetupError
-from tests.support.pictures import JPEG
+from tests.support.pictures import JPEG, card, encoded
 from tests.support.server import Server
 from tests.support.tls import certificates
 
@@ -30,6 +30,12 @@ def test_the_authority_is_trusted_by_keyword_variable_or_flag(url, files, tmp_pa
     monkeypatch.setenv("FOVEATE_TLS_CA", str(files.authority))
     with foveate.Client(url) as client:
         assert client.classify(JPEG).model == "quadrants"
+
+
+def test_a_large_file_is_encrypted_like_any_other(url, files, tmp_path):
+    (picture := tmp_path / "a.bmp").write_bytes(encoded(card((900, 600)), "BMP"))
+    with foveate.Client(url, tls_ca=files.authority) as client:
+        assert client.classify(picture) == client.classify(picture.read_bytes())
 
 
 def test_no_other_authority_will_do(url, tmp_path):

@@ -3,7 +3,7 @@ from PIL import Image
 
 from foveate import decoders
 from foveate.images.upload import Upload
-from tests.support.pictures import card, encoded
+from tests.support.pictures import card, encoded, texture
 
 WHITE = Image.new("RGB", (3000, 2000), "white")
 GPU = ["cuda", "cuda-progressive"]
@@ -31,9 +31,20 @@ def test_a_decoder_is_offered_only_its_own_format():
     assert decoders.choose(GPU, Upload([encoded(card(), "PNG")]), "PNG") is None
 
 
-def test_a_free_core_gets_only_the_files_that_it_decodes_sooner():
-    for format, name in ("WEBP", "cuda-webp"), ("JPEG", "cuda"):
-        upload = Upload([encoded(card(), format)])
-        assert decoders.choose([name], upload, format)[0].name == name
-        choice = decoders.choose([name], upload, format, has_free_core=True)
-        assert (choice is None) == (format == "WEBP")
+@pytest.mark.parametrize(
+    ("picture", "format", "name", "core_is_quicker"),
+    [
+        (card(), "WEBP", "cuda-webp", True),
+        (card(), "JPEG", "cuda", False),
+        (Image.fromarray(texture(400, 300)), "PNG", "cuda-png", False),
+        (Image.fromarray(texture(200, 150)), "PNG", "cuda-png", True),
+        (card((400, 300)), "PNG", "cuda-png", True),
+    ],
+)
+def test_a_free_core_gets_only_the_files_that_it_decodes_sooner(
+    picture, format, name, core_is_quicker
+):
+    upload = Upload([encoded(picture, format)])
+    assert decoders.choose([name], upload, format)[0].name == name
+    choice = decoders.choose([name], upload, format, has_free_core=True)
+    assert (choice is None) == core_is_quicker

@@ -11,6 +11,7 @@ from foveate.client.address import Address
 from foveate.client.backlog import Pictures
 from foveate.client.batches import Batcher
 from foveate.client.connection import Connection, Query
+from foveate.client.reading import Loaded, load
 from foveate.client.replies import (
     Analysis,
     AnyReply,
@@ -21,8 +22,8 @@ from foveate.client.replies import (
     ModelList,
     StyledPicture,
 )
-from foveate.client.streams import IN_FLIGHT, Outcome, each_alone, in_order
-from foveate.images.sources import Loaded, Picture, box_of, hold, load
+from foveate.client.streams import Outcome, each_alone, in_order
+from foveate.images.sources import Picture, box_of, hold
 
 PictureFormat = Literal["jpeg", "png", "webp"]
 Threshold = float | Literal["model"]
@@ -31,6 +32,7 @@ Edges = Collection[float]
 
 DEFAULT_URL = "http://localhost:8000"
 TIMEOUT = 20 * 60  # a model's first build can take this long
+_STYLES_IN_FLIGHT = 4
 
 
 class ModelChoice(TypedDict, total=False):
@@ -176,25 +178,30 @@ class AsyncClient:
         return await self._stylize(query | {"bits": bits}, await _loaded(picture))
 
     def classify_many(
-        self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[ClassifyOptions]
+        self,
+        pictures: Pictures,
+        *,
+        in_flight: int | None = None,
+        **options: Unpack[ClassifyOptions],
     ) -> AsyncGenerator[Outcome[Classification]]:
         """Runs `classify` for each picture, in order. A bad picture fails alone."""
         return self._rows("/classify", Classification, options, pictures, in_flight)
 
     def embed_many(
-        self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[EmbedOptions]
+        self, pictures: Pictures, *, in_flight: int | None = None, **options: Unpack[EmbedOptions]
     ) -> AsyncGenerator[Outcome[Embedding]]:
         """Runs `embed` for each picture, in order. A bad picture fails alone."""
         return self._rows("/embed", Embedding, options, pictures, in_flight)
 
     def stylize_many(
-        self, pictures: Pictures, *, in_flight: int = 4, **options: Unpack[StylizeOptions]
+        self, pictures: Pictures, *, in_flight: int | None = None, **options: Unpack[StylizeOptions]
     ) -> AsyncGenerator[Outcome[StyledPicture]]:
         """Runs `stylize` for each picture, in order. A bad picture fails alone."""
-        return in_order(partial(each_alone, partial(self._stylize, options)), pictures, in_flight)
+        ask = partial(each_alone, partial(self._stylize, options))
+        return in_order(ask, pictures, in_flight, _STYLES_IN_FLIGHT)
 
     def analyze_many(
-        self, pictures: Pictures, *, in_flight: int = IN_FLIGHT, **options: Unpack[AnalyzeOptions]
+        self, pictures: Pictures, *, in_flight: int | None = None, **options: Unpack[AnalyzeOptions]
     ) -> AsyncGenerator[Outcome[Analysis]]:
         """Runs `analyze` for each picture, in order. A bad picture fails alone."""
         query: dict[str, object] = {**options, "model": _listed(options.get("models", ()))}
@@ -216,7 +223,7 @@ class AsyncClient:
         shape: type[AnyReply],
         options: EmbedOptions,
         pictures: Pictures,
-        in_flight: int,
+        in_flight: int | None,
     ) -> AsyncGenerator[Outcome[AnyReply]]:
         query = {**options, "box": _written(options.get("box"))}
         ask_alone = partial(self._row, route, shape, query)

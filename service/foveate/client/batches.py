@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from foveate.client import bodies
 from foveate.client.connection import Connection, Query, Refusal, Shape, Unreachable
-from foveate.client.streams import MAX_GROUP, each_alone
+from foveate.client.reading import Loaded
+from foveate.client.streams import MAX_GROUP, Fault, each_alone
 from foveate.errors import DeadlineExceeded, RequestError
-from foveate.images.sources import Loaded
 
 _MAX_FILE_BYTES = 512 * 1024
 _QUICK_SECONDS = 2
@@ -45,7 +45,7 @@ class Batcher(Generic[Shape]):
         self._is_quick = False
         self._max_files = MAX_GROUP
 
-    async def ask(self, pictures: Sequence[Loaded]) -> list[Shape | RequestError]:
+    async def ask(self, pictures: Sequence[Loaded]) -> list[Shape | Fault]:
         small = {
             place: file
             for place, file in enumerate(pictures)
@@ -61,7 +61,7 @@ class Batcher(Generic[Shape]):
         self._is_quick = time.monotonic() - start < _QUICK_SECONDS
         return [(batched if place in places else alone).pop(0) for place in range(len(pictures))]
 
-    async def _ask_together(self, files: list[bytes]) -> list[Shape | RequestError]:
+    async def _ask_together(self, files: list[bytes]) -> list[Shape | Fault]:
         if not files:
             return []
         deadline = time.monotonic() + self._connection.timeout

@@ -4,8 +4,10 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import aiohttp
@@ -14,9 +16,11 @@ from pydantic import BaseModel, ValidationError
 from foveate import errors
 from foveate.client import bodies
 from foveate.client.address import Address
+from foveate.client.large_files import FilePayload
+from foveate.client.reading import LargeFile, Loaded
 from foveate.client.replies import AnyReply
 from foveate.errors import DeadlineExceeded, ModelFailed, RequestError, SetupError, one_line
-from foveate.images.sources import Loaded
+from foveate.images.sources import Bitmap
 
 Shape = TypeVar("Shape", bound=BaseModel)
 Query: TypeAlias = Mapping[str, object]
@@ -24,6 +28,7 @@ Query: TypeAlias = Mapping[str, object]
 
 _CONNECT_SECONDS = 10
 _RECONNECTS = 3
+_SENDING_THREADS = 32
 _MIN_PAUSE_SECONDS = 0.1
 _OUTAGE_SECONDS = 30
 _OUTAGE_PAUSE_SECONDS = 0.5
@@ -83,6 +88,7 @@ class Connection:
         self._has_answered = False
         self.timeout = timeout
         self._session: aiohttp.ClientSession | None = None
+        self._senders = ThreadPoolExecutor(_SENDING_THREADS, "foveate-send")
         self._closed = False
         self._refused_bytes = math.inf
         """The service or a proxy has refused uncompressed pixels of this size."""
@@ -91,6 +97,7 @@ class Connection:
         self._closed = True
         if self._session:
             await self._session.close()
+        self._senders.shutdown(wait=False)
 
     async def get(self, route: str, query: Query) -> Response:
         async with self._time_limit() as deadline:
@@ -99,7 +106,7 @@ class Connection:
     async def post(self, route: str, query: Query, picture: Loaded) -> Response:
         """Compresses pixels only once they prove too large, since the limit is the service's."""
         async with self._time_limit() as deadline:
-            if isinstance(picture, bytes):
+            if not isinstance(picture, Bitmap):
                 return await self._insist(route, query, picture, deadline)
             if (size := len(picture.uncompressed)) < self._refused_bytes:
                 try:
@@ -129,10 +136,10 @@ class Connection:
             raise DeadlineExceeded(f"{self.url} gave no answer in {self.timeout:g} s.") from None
 
     async def _insist(
-        self, route: str, query: Query, file: bytes | None, deadline: float
+        self, route: str, query: Query, file: bytes | LargeFile | None, deadline: float
     ) -> Response:
         """Waits for a busy service until `deadline`, and a while for one that has gone away."""
-        outage_ends, upload = math.inf, None if file is None else bodies.raw(file)
+        outage_ends, upload = math.inf, bodies.raw(file) if isinstance(file, bytes) else file
         while True:
             error: RequestError | Unreachable
             try:
@@ -156,7 +163,7 @@ class Connection:
             await asyncio.sleep(pause)
 
     async def _send(
-        self, route: str, query: Query, body: bodies.Body | None
+        self, route: str, query: Query, body: bodies.Body | LargeFile | None
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         if self._closed:
             raise RuntimeError("This client is closed.")
@@ -173,9 +180,12 @@ class Connection:
             if value is not None
         ]
         # A kept connection may have been closed at the other end, and asking twice does no harm.
-        for _ in range(1 + _RECONNECTS):
+        for attempt in range(1 + _RECONNECTS):
+            # TLS needs the bytes. After a failure, reading them shows whether the file is at fault.
+            if isinstance(body, LargeFile) and (attempt or self.url.startswith("https:")):
+                body = bodies.raw(await asyncio.to_thread(Path(body.path).read_bytes))
             try:
-                data = bodies.BodyPayload(body) if body else None
+                data = self._payload(body) if body else None
                 async with send(self.url + route, data=data, params=given) as reply:
                     return reply, await reply.read()
             except aiohttp.ClientConnectorCertificateError as error:
@@ -186,6 +196,11 @@ class Connection:
             except aiohttp.ClientError as error:
                 cause = one_line(error)
         raise Unreachable(f"Can't reach {self.url}: {cause}")
+
+    def _payload(self, body: bodies.Body | LargeFile) -> aiohttp.Payload:
+        if isinstance(body, LargeFile):
+            return FilePayload(body, self._senders)
+        return bodies.BodyPayload(body)
 
     def _refusal(self, reply: aiohttp.ClientResponse, body: bytes) -> RequestError:
         try:

@@ -1,13 +1,48 @@
-"""Reads the files of a stream's pictures, off the event loop."""
+"""Reads pictures' files, off the event loop."""
 
 import asyncio
+import io
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeAlias
 
 from foveate.client.backlog import Taken
-from foveate.images.sources import Held, Loaded, load
+from foveate.images.sources import Bitmap, Held
 
+_LARGE_FILE_BYTES = 1 << 20  # a smaller file is quicker to read than to hand to a thread
 _SLOW_FILE_SECONDS = 0.001
+
+
+class LargeFile(NamedTuple):
+    """A file that stays on its disk until it is sent."""
+
+    path: str | os.PathLike[str]
+    size: int
+
+
+Loaded: TypeAlias = bytes | Bitmap | LargeFile
+
+
+def load(held: Held) -> Loaded:
+    """Reads a path, unless its file is large.
+
+    A FIFO with no writer is empty, where a plain `open` would wait for ever.
+    """
+    if isinstance(held, bytes | Bitmap):
+        return held
+    descriptor = os.open(held, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        if (size := os.fstat(descriptor).st_size) > _LARGE_FILE_BYTES:
+            return LargeFile(held, size)
+        # One read of a known size takes half the system calls that a file object would make.
+        data = os.read(descriptor, size + 1) if size else b""
+        if data and len(data) == size:
+            return data
+        os.set_blocking(descriptor, True)
+        return data + io.FileIO(descriptor, closefd=False).readall()
+    finally:
+        os.close(descriptor)
 
 
 class GroupReader:

@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import closing
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from foveate.client.backlog import Backlog, Pictures, Taken
-from foveate.client.reading import GroupReader
+from foveate.client.reading import GroupReader, Loaded
+from foveate.client.window import Window
 from foveate.errors import BoxOutside, ModelFailed, RequestError, TooManyViews
-from foveate.images.sources import Loaded, Picture, is_one_picture
+from foveate.images.sources import Picture, is_one_picture
 
 Value = TypeVar("Value")
-AskGroup = Callable[[Sequence[Loaded]], Awaitable[list[Value | RequestError]]]
+Fault: TypeAlias = RequestError | OSError
+AskGroup = Callable[[Sequence[Loaded]], Awaitable[list[Value | Fault]]]
 
-IN_FLIGHT = 128
+_USUAL_IN_FLIGHT = 128
 MAX_GROUP = 16
 """A stream reads and sends up to this many pictures in one step."""
 
@@ -21,18 +23,18 @@ MAX_GROUP = 16
 class Outcome(Generic[Value]):
     """Holds one picture of a stream, with its result or its error."""
 
-    def __init__(self, picture: Picture, result: Value | RequestError | OSError) -> None:
+    def __init__(self, picture: Picture, result: Value | Fault) -> None:
         self.picture = picture
         self._result = result
 
     @property
-    def error(self) -> RequestError | OSError | None:
+    def error(self) -> Fault | None:
         """Says why the service refused this picture, or why its file can't be read."""
-        return self._result if isinstance(self._result, RequestError | OSError) else None
+        return self._result if isinstance(self._result, Fault) else None
 
     def result(self) -> Value:
         """Raises `error` if there is one."""
-        if isinstance(self._result, RequestError | OSError):
+        if isinstance(self._result, Fault):
             raise self._result
         return self._result
 
@@ -50,12 +52,12 @@ def fails_every_picture(error: Exception) -> bool:
 
 async def each_alone(
     ask: Callable[[Loaded], Awaitable[Value]], pictures: Sequence[Loaded]
-) -> list[Value | RequestError]:
-    """Makes a request for each picture, all at once, and returns each one's reply or refusal."""
+) -> list[Value | Fault]:
+    """Makes a request for each picture, all at once, and returns each one's reply or fault."""
     results = await asyncio.gather(*map(ask, pictures), return_exceptions=True)
-    answers: list[Value | RequestError] = []
+    answers: list[Value | Fault] = []
     for result in results:
-        if isinstance(result, RequestError):
+        if isinstance(result, Fault):
             result.__traceback__ = None  # it would hold the upload
         elif isinstance(result, BaseException):
             raise result
@@ -64,23 +66,24 @@ async def each_alone(
 
 
 async def in_order(
-    ask: AskGroup[Value], pictures: Pictures, in_flight: int
+    ask: AskGroup[Value], pictures: Pictures, in_flight: int | None, usual: int = _USUAL_IN_FLIGHT
 ) -> AsyncGenerator[Outcome[Value]]:
-    """Gives each answer as soon as it is next, even while `pictures` has nothing to give."""
+    """Gives each answer as soon as it is next, even while `pictures` has nothing to give.
+
+    With no `in_flight`, the window begins at `usual` pictures and grows with the service's speed.
+    """
     if is_one_picture(pictures):
         raise TypeError("This takes many pictures, such as a list of paths, and was given one.")
-    if in_flight < 1:
+    if (size := usual if in_flight is None else in_flight) < 1:
         raise ValueError("in_flight must be at least 1.")
-    reader = GroupReader()
-    room = asyncio.Semaphore(in_flight)
+    reader, window = GroupReader(), Window(size, grows=in_flight is None)
     flying: asyncio.Queue[asyncio.Task[list[Outcome[Value]]] | None] = asyncio.Queue()
 
     async def feed() -> None:
         try:
-            with closing(Backlog(pictures, min(MAX_GROUP, max(1, in_flight // 4)))) as backlog:
+            with closing(Backlog(pictures, min(MAX_GROUP, max(1, size // 4)))) as backlog:
                 while group := await backlog.next_group():
-                    for _ in group:
-                        await room.acquire()
+                    await window.enter(len(group))
                     flying.put_nowait(asyncio.create_task(_outcomes_of(ask, reader, group)))
         finally:
             flying.put_nowait(None)
@@ -91,7 +94,7 @@ async def in_order(
             for outcome in await task:
                 if outcome.error and fails_every_picture(outcome.error):
                     raise outcome.error
-                room.release()
+                window.leave()
                 yield outcome
         await feeding  # raises what `pictures` raised
     finally:

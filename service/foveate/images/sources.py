@@ -45,7 +45,6 @@ class Bitmap:
 
 
 Held: TypeAlias = str | os.PathLike[str] | bytes | Bitmap
-Loaded: TypeAlias = bytes | Bitmap
 
 
 def hold(picture: Picture) -> Held:
@@ -64,23 +63,6 @@ def hold(picture: Picture) -> Held:
         'A picture is a path, bytes, a file opened with "rb", a Pillow image or an RGB array, '
         f"not a {type(picture).__name__}."
     )
-
-
-def load(held: Held) -> Loaded:
-    """Reads a path. A FIFO with no writer is empty, where a plain `open` would wait for ever."""
-    if isinstance(held, bytes | Bitmap):
-        return held
-    descriptor = os.open(held, os.O_RDONLY | os.O_NONBLOCK)
-    try:
-        # One read of a known size takes half the system calls that a file object would make.
-        size = os.fstat(descriptor).st_size
-        data = os.read(descriptor, size + 1) if size else b""
-        if data and len(data) == size:
-            return data
-        os.set_blocking(descriptor, True)
-        return data + io.FileIO(descriptor, closefd=False).readall()
-    finally:
-        os.close(descriptor)
 
 
 def is_one_picture(pictures: object) -> bool:

@@ -40,9 +40,8 @@ class RemoteTarget(Target):
         choice, (model, version, _) = self._choice, self.identity
         ask_many: Any = getattr(self._service, f"{choice.task}_many")
         options = {"model": model, "version": version, "output": choice.head, "bits": choice.bits}
-        limit = {"in_flight": choice.in_flight} if choice.in_flight else {}
         try:
-            for outcome in ask_many(files, **options, **limit, **ranking):
+            for outcome in ask_many(files, in_flight=choice.in_flight, **options, **ranking):
                 if error := outcome.error:
                     yield [Failure(outcome.picture, error)]
                 else:
