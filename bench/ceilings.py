@@ -32,7 +32,7 @@ def ceilings(models, seconds, rounds):
 
     largest = model.batch_sizes[-1]
     measure("photos", pictures.photos(), largest)
-    fitting = min(largest, backend.stage.batch_bytes // _CAMERA_BYTES)
+    fitting = max(1, min(largest, backend.stage.batch_bytes // _CAMERA_BYTES))
     measure("camera files", pictures.camera_files(), fitting)
 
 
