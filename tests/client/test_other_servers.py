@@ -1,6 +1,7 @@
 """Replies that today's service does not give: a newer one's and a proxy's."""
 
 import json
+import os
 import threading
 import time
 from email.utils import formatdate
@@ -24,6 +25,9 @@ def problem(status, code, retry_after="0"):
 class Scripted(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
+        self.answer()
+
+    def answer(self):
         self.server.times.append(time.time())
         status, headers, body = self.server.replies.pop(0)
         self.send_response(status)
@@ -41,6 +45,26 @@ def scripted():
         with foveate.Client(f"127.0.0.1:{server.server_port}", timeout=60) as server.client:
             yield server
         server.shutdown()
+
+
+def test_a_file_that_is_rewritten_during_its_upload_is_sent_again_whole(scripted, tmp_path):
+    (path := tmp_path / "frame").write_bytes(b"a" * 40_000_000)  # more than a socket holds
+    os.utime(path, (0, 0))
+    whole_bodies = []
+
+    class Rewriting(Scripted):
+        def do_POST(self):
+            size, start = int(self.headers["Content-Length"]), self.rfile.read(1)
+            if start == b"a":
+                with path.open("r+b") as file:
+                    file.write(b"b" * size)
+            if len(body := start + self.rfile.read(size - 1)) == size:
+                whole_bodies.append(body)
+                self.answer()
+
+    scripted.RequestHandlerClass, scripted.replies = Rewriting, [LABELLED]
+    assert scripted.client.classify(path).model == "m"
+    assert [body.count(b"b") for body in whole_bodies] == [40_000_000]
 
 
 def test_retry_after_is_obeyed_as_a_date_and_as_seconds(scripted):

@@ -48,9 +48,13 @@ class FilePayload(Payload):
         return Path(self._value.path).read_text(encoding, errors)
 
     def _send(self, connection: socket.socket) -> None:
+        """Holds the last byte back, so that the service never gets parts of two versions."""
         path, size = Path(self._value.path), self._value.size
         connection.settimeout(_STALL_SECONDS)
         with path.open("rb", buffering=0) as file:
-            has_its_size = os.fstat(file.fileno()).st_size == size
-            if not has_its_size or connection.sendfile(file, 0, size) < size:
+            written_at = os.fstat(file.fileno()).st_mtime_ns
+            sent = connection.sendfile(file, 0, size - 1)
+            rest = os.pread(file.fileno(), 2, size - 1)
+            if (sent, len(rest), os.fstat(file.fileno()).st_mtime_ns) != (size - 1, 1, written_at):
                 raise OSError(f"{path} has changed.")
+        connection.sendall(rest)
