@@ -54,7 +54,8 @@ class FilePayload(Payload):
         with path.open("rb", buffering=0) as file:
             written_at = os.fstat(file.fileno()).st_mtime_ns
             sent = connection.sendfile(file, 0, size - 1)
-            rest = os.pread(file.fileno(), 2, size - 1)
-            if (sent, len(rest), os.fstat(file.fileno()).st_mtime_ns) != (size - 1, 1, written_at):
+            last_byte = os.pread(file.fileno(), 1, sent)
+            now = os.fstat(file.fileno())
+            if sent + len(last_byte) < size or now.st_size != size or now.st_mtime_ns != written_at:
                 raise OSError(f"{path} has changed.")
-        connection.sendall(rest)
+        connection.sendall(last_byte)
